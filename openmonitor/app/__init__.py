@@ -1,0 +1,1 @@
+"""The commands: they wire sources, formats and sinks to a fleet."""

@@ -1,0 +1,146 @@
+"""A monitor's settings, checked when they are made."""
+
+import math
+import re
+from dataclasses import dataclass, fields
+from datetime import timedelta
+from numbers import Integral, Real
+from typing import Any, NamedTuple, TypedDict
+
+RULES = ("anytime", "chi2", "chi2-smooth")
+DIRECTIONS = ("both", "up", "down")
+MAX_ORDER = 8
+
+# Changing these changes what is reported, and leaves valid what a stream has learned.
+REPORTING = frozenset({"threshold", "p0", "q", "relearn_after", "direction", "min_change"})
+
+_SECONDS = {"ms": 1e-3, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400, "w": 604800, "y": 31556952}
+
+
+class Span(NamedTuple):
+    """A length in observations or in seconds; the other is 0."""
+
+    observations: float = 0.0
+    seconds: float = 0.0
+
+
+def seconds(text: str) -> float:
+    """The length of a duration such as "90s", "15m", "6h", "1d", "1w" or "1y"."""
+    match = re.fullmatch(r"\s*(\d+(?:\.\d+)?)\s*([a-z]+)\s*", text.lower())
+    if not match or match[2] not in _SECONDS:
+        raise ValueError(f"{text!r} is not a duration such as '90s', '15m', '6h', '1d', '1w' or '1y'")
+    return float(match[1]) * _SECONDS[match[2]]
+
+
+class Keywords(TypedDict, total=False):
+    """The fields of `Settings`, as the keywords of the classes that take them."""
+
+    rule: str
+    threshold: float
+    p0: float
+    q: float
+    sigma: float | None
+    order: int
+    season: float | str | timedelta | None
+    extend: bool
+    relearn_after: int | str | timedelta | None
+    direction: str
+    min_change: float | str | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """See docs/python.md for what each means. A wrong one raises a ValueError that names it."""
+
+    rule: str = "anytime"
+    threshold: float = 0.9
+    p0: float = 0.95
+    q: float = 0.99
+    sigma: float | None = None
+    order: int = 1
+    season: float | str | timedelta | None = None
+    extend: bool = True
+    relearn_after: int | str | timedelta | None = None
+    direction: str = "both"
+    min_change: float | str | None = None
+
+    def __post_init__(self) -> None:
+        self._require("rule", self.rule in RULES, f"one of {', '.join(RULES)}")
+        self._require("direction", self.direction in DIRECTIONS, f"one of {', '.join(DIRECTIONS)}")
+        for name in ("threshold", "p0", "q"):
+            self._require(name, _positive(getattr(self, name), below=1), "a number between 0 and 1")
+        self._require("sigma", self.sigma is None or _positive(self.sigma), "a positive number")
+        whole = isinstance(self.order, Integral) and _positive(self.order, below=MAX_ORDER + 1)
+        self._require("order", whole, f"a whole number from 1 to {MAX_ORDER}")
+        self._require("extend", isinstance(self.extend, bool), "True or False")
+        self._require("season", not 0 < self.period.observations < 2, "at least 2 observations")
+        _ = self.patience, self.smallest_change
+        if self.rule == "anytime":
+            self._require("threshold", self.threshold > 1 - self.p0, "above 1 - p0, the doubt held in advance")
+        else:
+            self._require("sigma", self.sigma is not None, f"given under rule={self.rule!r}")
+            for name in ("order", "season", "direction", "min_change"):
+                unchanged = getattr(self, name) == getattr(Settings, name)
+                self._require(name, unchanged, f"left out under rule={self.rule!r}, a plain AR(1)")
+        for name, value in self.to_dict().items():
+            object.__setattr__(self, name, value)
+
+    @property
+    def period(self) -> Span:
+        """`season` as a span; empty if there is none."""
+        return self._span("season")
+
+    @property
+    def patience(self) -> Span:
+        """`relearn_after` as a span; empty for the default."""
+        return Span(observations=math.inf) if self.relearn_after == "never" else self._span("relearn_after")
+
+    @property
+    def smallest_change(self) -> tuple[float, float]:
+        """`min_change` in the stream's units, and as a share of its level; the other is 0."""
+        if self.min_change is None:
+            return 0.0, 0.0
+        match = re.fullmatch(r"\s*(\d*\.?\d+(?:e[-+]?\d+)?)\s*(%?)\s*", str(self.min_change))
+        if match is None:
+            raise self._wrong("min_change", "a size of 0 or more, or a share such as '10%'")
+        return (0.0, float(match[1]) / 100) if match[2] else (float(match[1]), 0.0)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Every setting, as plain data that `Settings(**data)` takes back."""
+        return {field.name: _plain(getattr(self, field.name)) for field in fields(self)}
+
+    def changed(self) -> dict[str, Any]:
+        """The settings that differ from their defaults."""
+        return {name: value for name, value in self.to_dict().items() if value != getattr(Settings, name)}
+
+    def _span(self, name: str) -> Span:
+        value = _plain(getattr(self, name))
+        if value is None:
+            return Span()
+        wanted = "a positive number of observations, or a duration such as '1d'"
+        try:
+            span = Span(observations=float(value))
+        except (TypeError, ValueError):
+            try:
+                span = Span(seconds=seconds(str(value)))
+            except ValueError:
+                raise self._wrong(name, wanted) from None
+        self._require(name, not isinstance(value, bool) and _positive(sum(span)), wanted)
+        return span
+
+    def _require(self, name: str, holds: bool, wanted: str) -> None:
+        if not holds:
+            raise self._wrong(name, wanted)
+
+    def _wrong(self, name: str, wanted: str) -> ValueError:
+        return ValueError(f"{name} must be {wanted}, not {getattr(self, name)!r}")
+
+
+def _positive(value: Any, below: float = math.inf) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool) and 0 < float(value) < below
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, timedelta):
+        return f"{value.total_seconds():f}".rstrip("0").rstrip(".") + "s"
+    return value.item() if hasattr(value, "item") else value
