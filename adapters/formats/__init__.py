@@ -1,0 +1,6 @@
+"""Bytes to batches. The format is worked out from the content."""
+
+from openmonitor.adapters.formats.options import Options, Unreadable
+from openmonitor.adapters.formats.reader import Reader, read_file
+
+__all__ = ["Options", "Reader", "Unreadable", "read_file"]
