@@ -1,0 +1,203 @@
+"""Serves metrics: from a server of our own under `watch`, or through a library user's registry."""
+
+import gzip
+import json
+import logging
+import socket
+import socketserver
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from http.server import BaseHTTPRequestHandler
+from typing import Any, Protocol
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from prometheus_client import PROCESS_COLLECTOR, REGISTRY, CollectorRegistry, Metric, generate_latest
+from prometheus_client.registry import Collector
+
+from openmonitor.adapters.sinks.labels import exposition, stream_labels
+from openmonitor.adapters.sinks.metrics import Alert, Family, process_families, stream_families
+from openmonitor.adapters.status import Status
+from openmonitor.events import Event
+from openmonitor.snapshot import Snapshot
+
+PREFIX = "openmonitor_"
+STALLED_SECONDS = 60  # above the first run's compilation, during which nothing is read
+KEPT_SECONDS = 3600  # how long an alert's time is shown: far above any rule's window
+
+log = logging.getLogger(__name__)
+
+
+class Watched(Protocol):
+    def snapshot(self) -> Snapshot: ...
+
+
+def register(fleet: Watched, registry: CollectorRegistry = REGISTRY) -> Collector:
+    """Adds a fleet's per-stream metrics to a registry, and returns what `registry.unregister` takes."""
+    collector = _FleetCollector(fleet)
+    registry.register(collector)
+    return collector
+
+
+class _FleetCollector(Collector):
+    """Sees no events, so it dates an alert by the scrape that finds its counter risen."""
+
+    def __init__(self, fleet: Watched) -> None:
+        self._fleet = fleet
+        self._lock = threading.Lock()
+        self._raised: dict[Alert, float] = {}
+        self._counts = self._count(fleet.snapshot())
+
+    @staticmethod
+    def _count(streams: Snapshot) -> dict[str, tuple[int, int]]:
+        counts = zip(streams.warnings.tolist(), streams.extensions.tolist(), strict=True)
+        return dict(zip(streams.names, counts, strict=True))
+
+    def _status(self) -> Status:
+        streams, now = self._fleet.snapshot(), time.time()
+        before, self._counts = self._counts, self._count(streams)
+        for (name, (warnings, extensions)), cause in zip(self._counts.items(), streams.causes, strict=True):
+            warned, extended = before.get(name, (0, 0))
+            if warnings > warned:
+                self._raised[Alert(name, cause or "unknown", "warning")] = now
+            if extensions > extended:
+                self._raised[Alert(name, "misfit", "info")] = now
+        self._raised = {alert: at for alert, at in self._raised.items() if alert.stream in self._counts}
+        return Status(streams=streams, taken=now)
+
+    def collect(self) -> Iterator[Metric]:
+        with self._lock:
+            status = self._status()
+            families = list(stream_families(status, self._raised))
+        own = [dict(labels) for labels in stream_labels(status.streams.names, status.streams.labels)]
+        for family in families:
+            name = PREFIX + family.name
+            metric = Metric(name.removesuffix("_total"), family.help, family.type)
+            for labels, values, places in family.series:
+                shared = dict(labels)
+                for i, value in zip(places or (), values.tolist(), strict=True):
+                    metric.add_sample(name, own[i] | shared, value)
+            yield metric
+
+
+class MetricsServer:
+    """Answers `/metrics` and `/healthz` from its own threads, which call `status`."""
+
+    def __init__(self, host: str, port: int, status: Callable[[], Status]) -> None:
+        self._status = status
+        self._raised: dict[Alert, float] = {}
+        self._raising = threading.Lock()
+        self._rendering = threading.Lock()  # one page at a time bounds the memory that scrapes take
+        self._labelled: tuple[tuple[Sequence[Any], ...], pa.Array] = (), None
+        self._server = _Server(host or "127.0.0.1", port, self)
+        self.port: int = self._server.socket.getsockname()[1]
+        threading.Thread(target=self._server.serve_forever, name="metrics", daemon=True).start()
+
+    def send(self, events: Iterable[Event]) -> None:
+        """Notes when live alerts were raised, so that one which ends before the next scrape is still seen."""
+        now = time.time()
+        with self._raising:
+            for event in events:
+                if event.kind in ("alert", "silent") and not event.replayed:
+                    key = Alert(event.stream, event.cause or event.kind, event.severity)
+                    self._raised.pop(key, None)
+                    self._raised[key] = now
+            self._forget(now)
+
+    def _forget(self, now: float) -> None:
+        while self._raised and now - self._raised[oldest := next(iter(self._raised))] > KEPT_SECONDS:
+            del self._raised[oldest]
+
+    def close(self) -> None:
+        self._server.shutdown()
+        self._server.server_close()
+
+    def page(self) -> bytes:
+        """Every metric, in the text format."""
+        with self._rendering:
+            status = self._status()
+            with self._raising:
+                self._forget(time.time())
+                raised = dict(self._raised)
+            keys = list(status.streams.names), list(status.streams.labels)
+            if keys != self._labelled[0]:
+                texts = [exposition(labels) for labels in stream_labels(*keys)]
+                self._labelled = keys, pa.array(texts, pa.string())
+            families = (*stream_families(status, raised), *process_families(status))
+            parts = [part for family in families for part in _render(family, self._labelled[1])]
+            return b"".join([*parts, generate_latest(PROCESS_COLLECTOR)])
+
+    def health(self) -> tuple[int, bytes]:
+        """Whether the thread that reads is alive: the one fault that a restart would cure."""
+        status = self._status()
+        stalled = time.time() - status.taken > STALLED_SECONDS
+        report = {
+            "status": "stalled" if stalled else "ok",
+            "streams": len(status.streams),
+            "replaying": status.replaying,
+            "failures": dict(status.failures),
+        }
+        return 503 if stalled else 200, json.dumps(report).encode() + b"\n"
+
+
+def _render(family: Family, streams: pa.Array) -> Iterator[Any]:
+    """A family's lines, as buffers. Arrow joins whole columns without the GIL, which the reader needs."""
+    name = PREFIX + family.name
+    yield f"# HELP {name} {family.help}\n# TYPE {name} {family.type}\n".encode()
+    for labels, values, places in family.series:
+        shared = exposition(labels)
+        if places is None:
+            yield f"{name}{'{' + shared + '}' if shared else ''} {values[0]}\n".encode()
+        elif len(values):
+            own = streams if isinstance(places, range) else streams.take(pa.array(places))
+            numbers = pa.array(values).cast(pa.string())
+            close = f",{shared}}} " if shared else "} "
+            lines = pc.binary_join_element_wise(name + "{", own, close, numbers, "\n", "")
+            yield lines.buffers()[2][: lines.total_values_length]
+
+
+class _Server(socketserver.ThreadingTCPServer):
+    allow_reuse_address = daemon_threads = True
+    request_queue_size = 64
+
+    def __init__(self, host: str, port: int, metrics: MetricsServer) -> None:
+        self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        self.metrics = metrics
+        super().__init__((host.strip("[]"), port), _Handler)
+
+    def handle_error(self, request: Any, client_address: Any) -> None:
+        log.debug("a metrics client went away", exc_info=True)
+
+
+class _Handler(BaseHTTPRequestHandler):
+    server: _Server
+    timeout = 30
+
+    def do_GET(self) -> None:
+        path, kind = self.path.partition("?")[0], "text/plain; version=0.0.4; charset=utf-8"
+        try:
+            if path == "/metrics":
+                code, body = 200, self.server.metrics.page()
+            elif path == "/healthz":
+                (code, body), kind = self.server.metrics.health(), "application/json"
+            else:
+                code, body = 404, b"openmonitor serves /metrics and /healthz\n"
+        except Exception:
+            log.exception("could not answer %s", path)
+            code, body = 503, b"no status to be had; see the log\n"
+        self.send_response(code)
+        self.send_header("Content-Type", kind)
+        self.send_header("X-Content-Type-Options", "nosniff")
+        if "gzip" in self.headers.get("Accept-Encoding", ""):
+            body = gzip.compress(body, compresslevel=1)
+            self.send_header("Content-Encoding", "gzip")
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        if self.command != "HEAD":
+            self.wfile.write(body)
+
+    do_HEAD = do_GET
+
+    def log_message(self, format: str, *args: Any) -> None:
+        """A line a scrape would drown the log."""

@@ -1,0 +1,110 @@
+"""The words that every sink uses for streams and events, and the rule that users' text stays text."""
+
+import math
+import sys
+from collections.abc import Iterable, Set
+from typing import TextIO
+
+import numpy as np
+from numpy.typing import NDArray
+
+from openmonitor.events import Event, rfc3339
+from openmonitor.snapshot import Snapshot
+
+# The causes that say the model set lacks something. The others say that the stream changed.
+MISFITS = ("order", "season", "trend", "volatility", "misfit")
+
+TERMS = {
+    "warning": "the stream did something new and kept at it, or no model fits it",
+    "outlier": "one value far outside all that came before",
+    "model": "what explains the stream; AR(2) predicts a value from the last two",
+    "ε": "the probability that none of the models tried is right",
+}
+
+_TROUBLES = {
+    "level": "level changed",
+    "variance": "noise changed",
+    "dynamics": "memory changed",
+    "stuck": "stuck",
+}
+
+
+def printable(text: str) -> str:
+    """`text` with control codes, direction marks and bad UTF-8 spelled out as Python would."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def number(value: float) -> str:
+    """A value at a glance; a dash if it is not known."""
+    if not math.isfinite(value):
+        return "-"
+    return f"{value:,.0f}" if 1e3 <= abs(value) < 1e7 else f"{value:.4g}"
+
+
+def clock(time: float | None) -> str:
+    """A time in UTC to the second; empty if there is none."""
+    return (rfc3339(time) or "")[:19].replace("T", " ")
+
+
+def when(event: Event) -> str:
+    return clock(event.time) or f"row {event.index:,}"
+
+
+def label(event: Event) -> str:
+    """One word for an event: warning, extended, info, outlier, silent or resolved."""
+    if event.kind != "alert":
+        return event.kind
+    return "extended" if event.severity == "info" and event.cause in MISFITS else event.severity
+
+
+def is_news(event: Event) -> bool:
+    """False for the end of an `info` alert, which only repeats it."""
+    return event.kind != "resolved" or event.severity == "warning"
+
+
+def write_lines(events: Iterable[Event], file: TextIO | None = None) -> None:
+    """Prints a plain line an event, to standard output unless told otherwise."""
+    lines = [
+        f"{when(event)}  {label(event):8}  {printable(event.stream)}: {printable(event.message)}"
+        f"{' (history)' if event.replayed else ''}\n"
+        for event in events
+        if is_news(event)
+    ]
+    if lines:
+        print("".join(lines), end="", file=file or sys.stdout, flush=True)
+
+
+def state(streams: Snapshot, i: int, silent: Set[str] = frozenset()) -> tuple[str, str]:
+    """How stream `i` stands: one of warning, silent, learning and ok, and the same in a few words."""
+    if streams.names[i] in silent:
+        return "silent", "silent"
+    if streams.alerting[i]:
+        return "warning", _TROUBLES.get(streams.causes[i], "no model fits")
+    if not streams.count[i]:
+        return "learning", "no values"
+    return ("learning", "learning") if streams.learning[i] else ("ok", "ok")
+
+
+def worst_first(streams: Snapshot, silent: Set[str] = frozenset(), past: bool = False) -> NDArray[np.intp]:
+    """Open warnings, then silent streams, then by ε. With `past`, earlier trouble ranks above ε."""
+    quiet = np.array([name in silent for name in streams.names]) if silent else np.zeros(len(streams))
+    epsilon = np.nan_to_num(streams.epsilon).round(1)  # coarse, so that healthy rows keep their places
+    history = [streams.extensions, streams.outliers, streams.warnings]
+    keys = [epsilon, *history] if past else [streams.warnings, epsilon]
+    return np.lexsort([-np.asarray(key, float) for key in (*keys, quiet, streams.alerting)])
+
+
+def headline(streams: Snapshot, silent: Set[str] = frozenset()) -> str:
+    """A whole fleet in one line."""
+    parts = [counted(len(streams), "stream"), counted(int(streams.count.sum()), "value")]
+    alerting = int(streams.alerting.sum())
+    parts.append(counted(alerting, "open warning") if alerting else "no open warning")
+    if silent:
+        parts.append(f"{len(silent):,} silent")
+    return ", ".join(parts)
