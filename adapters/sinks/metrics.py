@@ -56,7 +56,7 @@ def stream_families(status: Status, raised: Mapping[Alert, float]) -> Iterator[F
     totals = np.array([streams.warnings, streams.infos, streams.extensions, streams.outliers])
     warnings, infos, extensions, outliers = np.maximum(totals - history.T, 0)
 
-    causes = {streams.names[i]: streams.causes[i] for i in np.flatnonzero(streams.alerting)}
+    causes = {streams.names[i]: streams.causes[i] for i in np.flatnonzero(streams.alerting).tolist()}
     opened = [Alert(name, cause, "warning") for name, cause in causes.items()]
     opened += [Alert(name, "silent", "warning") for name in status.silent]
     if status.replaying:  # an incident of the past may yet end before the history does

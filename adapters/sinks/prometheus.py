@@ -154,7 +154,7 @@ def _render(family: Family, streams: pa.Array) -> Iterator[Any]:
             numbers = pa.array(values).cast(pa.string())
             close = f",{shared}}} " if shared else "} "
             lines = pc.binary_join_element_wise(name + "{", own, close, numbers, "\n", "")
-            yield lines.buffers()[2][: lines.total_values_length]
+            yield lines.buffers()[2][: pc.sum(pc.binary_length(lines)).as_py()]
 
 
 class _Server(socketserver.ThreadingTCPServer):

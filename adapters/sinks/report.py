@@ -1,4 +1,4 @@
-"""Writes the report: one HTML page that needs nothing else. Its words are here; report.js draws its charts."""
+"""Writes the report: one HTML page that needs nothing else. Its words are here; report.js draws."""
 
 import base64
 import hashlib

@@ -90,11 +90,13 @@ class LiveView:
         streams, (width, height) = status.streams, self._console.size
         with self._lock:
             events = list(self._events)
-        below = self._latest(events, max(height - 6 - len(streams), (height - 6) // 2))
-        room = max(height - 6 - len(below), 1)
+        heading = self._heading(status).wrap(self._console, width)
+        free = height - len(heading) - 4  # less the table's head, the line below it and the cursor's
+        below = self._latest(events, max(free - len(streams), free // 2))
+        room = max(free - len(below), 1)
         shown = text.worst_first(streams, status.silent)[:room].tolist()
         more = f"and {len(streams) - room:,} more, none worse" if len(streams) > room else ""
-        return Group(self._heading(status), self._table(status, shown, width), Text(more, "dim"), *below)
+        return Group(*heading, self._table(status, shown, width), Text(more, "dim"), *below)
 
     def _heading(self, status: Status) -> Text:
         notes = ["reading history"] * status.replaying
@@ -107,27 +109,35 @@ class LiveView:
 
     def _table(self, status: Status, shown: Sequence[int], width: int) -> Table:
         streams = status.streams
-        names, models = (
-            [text.printable(column[i]) for i in shown] for column in (streams.names, streams.models)
-        )
-        free = width - 4 - 14 - 9 - 10  # less ε, the state, the value and the gaps between columns
-        model_width = min(_widest(models, "model"), max(free // 3 + 2, 5))
-        name_width = min(_widest(names, "stream"), max(free - model_width - 10, 6))
-        spark_width = min(max(free - model_width - name_width, 4), 48)
+        states = [text.state(streams, i, status.silent) for i in shown]
+        columns = {
+            "stream": [Text(text.printable(streams.names[i])) for i in shown],
+            "recent": [],
+            ">value": [Text(text.number(streams.value[i])) for i in shown],
+            ">ε": [_epsilon(streams.epsilon[i]) for i in shown],
+            "model": [Text(text.printable(streams.models[i])) for i in shown],
+            "state": [Text(words, STYLES[kind]) for kind, words in states],
+        }
+        if width < 80:
+            del columns[">value"], columns["model"]
+        sizes = {name: max([len(name), *(cell.cell_len for cell in own)]) for name, own in columns.items()}
+        # The name, the model and the sparkline share what the other columns and the gaps leave.
+        free = width + 2 - sum(2 + size * (name in (">value", ">ε", "state")) for name, size in sizes.items())
+        model_width = min(sizes.get("model", 0), max(free * 2 // 5, free - sizes["stream"] - 24))
+        name_width = min(sizes["stream"], max(free - model_width - 10, 6))
+        spark_width = min(max(free - model_width - name_width, 6), 48)
+        for cell in columns.get("model", ()):
+            cell.truncate(model_width, overflow="ellipsis")
+        for cell in columns["stream"]:
+            cell.plain = _shortened(cell.plain, name_width)
         with self._lock:
             self._sparklines.keep_only(streams.names)
-            sparks = [self._sparklines.draw(streams.names[i], spark_width) for i in shown]
-        table = _table("stream", "recent", ">value", ">ε", "model", "state")
-        for i, name, model, spark in zip(shown, names, models, sparks, strict=True):
-            kind, words = text.state(streams, i, status.silent)
-            table.add_row(
-                Text(_shortened(name, name_width)),
-                Text(spark, "red" if kind == "warning" else "blue"),
-                Text(text.number(streams.value[i])),
-                _epsilon(streams.epsilon[i]),
-                Text(_shortened(model, model_width)),
-                Text(words, STYLES[kind]),
-            )
+            for i, (kind, _) in zip(shown, states, strict=True):
+                line = self._sparklines.draw(streams.names[i], spark_width)
+                columns["recent"].append(Text(line, "red" if kind == "warning" else "blue"))
+        table = _table(*columns)
+        for row in zip(*columns.values(), strict=True):
+            table.add_row(*row)
         return table
 
     def _latest(self, events: Sequence[Event], room: int) -> list[Text]:
@@ -182,10 +192,6 @@ def _table(*headings: str) -> Table:
 
 def _epsilon(value: float) -> Text:
     return Text(f"{value:.2f}", "bold red" if value >= 0.9 else "yellow" if value >= 0.5 else "")
-
-
-def _widest(cells: Sequence[str], heading: str) -> int:
-    return max(map(cell_len, [heading, *cells]))
 
 
 def _shortened(name: str, width: int) -> str:

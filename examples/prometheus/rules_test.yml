@@ -1,0 +1,140 @@
+# promtool test rules rules_test.yml
+rule_files: [rules.yml]
+evaluation_interval: 1m
+
+tests:
+  - name: a change fires with the stream's tags, for as long as it is open
+    interval: 1m
+    input_series:
+      - series: openmonitor_open_alert{stream="pump", team="plant", cause="level", severity="warning"}
+        values: _x2 1x20 stale
+      - series: openmonitor_last_alert_timestamp_seconds{stream="pump", team="plant", cause="level", severity="warning"}
+        values: _x2 100x30
+    alert_rule_test:
+      - {eval_time: 1m, alertname: StreamChanged}
+      - &changed
+        eval_time: 2m
+        alertname: StreamChanged
+        exp_alerts:
+          - exp_labels: {stream: pump, team: plant, cause: level, severity: warning}
+            exp_annotations: {summary: pump has changed (level)}
+      - {<<: *changed, eval_time: 22m}
+      - {eval_time: 22m, alertname: ExtendModelSet}
+      - {eval_time: 22m, alertname: StreamSilent}
+      - {eval_time: 23m, alertname: StreamChanged}
+
+  - name: alerts that began and ended between two scrapes fire, even on a stream's first scrape
+    interval: 1m
+    input_series:
+      - series: openmonitor_last_alert_timestamp_seconds{stream="pump", team="plant", cause="level", severity="warning"}
+        values: _x2 100x30
+      - series: openmonitor_last_alert_timestamp_seconds{stream="web", cause="season", severity="info"}
+        values: _x2 100x30
+      - series: openmonitor_last_alert_timestamp_seconds{stream="door", cause="silent", severity="warning"}
+        values: _x2 100x30
+    alert_rule_test:
+      - *changed
+      - eval_time: 2m
+        alertname: ExtendModelSet
+        exp_alerts:
+          - exp_labels: {stream: web, cause: season, severity: info}
+            exp_annotations:
+              summary: No model in the set explained web (season)
+              description: The monitor has extended the model set.
+      - &silent
+        eval_time: 2m
+        alertname: StreamSilent
+        exp_alerts:
+          - exp_labels: {stream: door, cause: silent, severity: warning}
+            exp_annotations: {summary: door has stopped giving usable values}
+      - {eval_time: 7m, alertname: StreamChanged}
+      - {eval_time: 7m, alertname: ExtendModelSet}
+      - {eval_time: 7m, alertname: StreamSilent}
+
+  - name: a set that must be extended by hand, and a silence, stay open
+    interval: 1m
+    input_series:
+      - {series: 'openmonitor_open_alert{stream="web", cause="misfit", severity="warning"}', values: 1x30}
+      - {series: 'openmonitor_open_alert{stream="door", cause="silent", severity="warning"}', values: 1x30}
+    alert_rule_test:
+      - eval_time: 30m
+        alertname: ExtendModelSet
+        exp_alerts:
+          - exp_labels: {stream: web, cause: misfit, severity: warning}
+            exp_annotations:
+              summary: No model in the set explained web (misfit)
+              description: Extend the model set.
+      - {<<: *silent, eval_time: 30m}
+      - {eval_time: 30m, alertname: StreamChanged}
+
+  - name: an old alert, and a move within the stream's past range, are no news
+    interval: 1m
+    input_series:
+      - series: openmonitor_last_alert_timestamp_seconds{stream="pump", cause="level", severity="warning"}
+        values: _x20 100x5
+      - series: openmonitor_last_alert_timestamp_seconds{stream="web", cause="level", severity="info"}
+        values: _x20 1190x5
+    alert_rule_test:
+      - {eval_time: 21m, alertname: StreamChanged}
+      - {eval_time: 21m, alertname: ExtendModelSet}
+
+  - name: an incident does not resolve because the monitor is down or reading history
+    interval: 1m
+    input_series:
+      - {series: 'up{job="openmonitor"}', values: 1x4 0x14 1x10}
+      - {series: 'openmonitor_replaying{job="openmonitor"}', values: 0x4 stale _x14 1x2 0x7}
+      - series: openmonitor_open_alert{job="openmonitor", stream="pump", cause="level", severity="warning"}
+        values: 1x4 stale
+    alert_rule_test:
+      - &held
+        eval_time: 19m
+        alertname: StreamChanged
+        exp_alerts:
+          - exp_labels: {job: openmonitor, stream: pump, cause: level, severity: warning}
+            exp_annotations: {summary: pump has changed (level)}
+      - {<<: *held, eval_time: 22m}
+      - {eval_time: 23m, alertname: StreamChanged}
+      - {eval_time: 6m, alertname: MonitorDown}
+      - &down
+        eval_time: 7m
+        alertname: MonitorDown
+        exp_alerts:
+          - exp_labels: {job: openmonitor, severity: critical}
+            exp_annotations: {summary: "openmonitor cannot be scraped, so no stream is being watched"}
+      - {eval_time: 20m, alertname: MonitorDown}
+
+  - name: a monitor that is not even a target is down
+    interval: 1m
+    alert_rule_test: [*down]
+
+  - name: a sick monitor fires, and a passing fault does not
+    interval: 1m
+    input_series:
+      - {series: 'openmonitor_lag_seconds{instance="slow"}', values: 0+30x30}
+      - {series: 'openmonitor_status_age_seconds{instance="stalled"}', values: 0+60x30}
+      - {series: 'openmonitor_lag_seconds{instance="well"}', values: 0x27 90 90 90}
+      - {series: 'openmonitor_failures_total{part="checkpoint"}', values: 0+1x30}
+      - {series: 'openmonitor_failures_total{part="webhook"}', values: 0x24 3x5}
+      - {series: 'openmonitor_lines_total{source="bad"}', values: 0+100x30}
+      - {series: 'openmonitor_rejected_lines_total{source="bad", reason="time"}', values: 0+8x30}
+      - {series: 'openmonitor_rejected_lines_total{source="bad", reason="value"}', values: 0+8x30}
+      - {series: 'openmonitor_lines_total{source="good"}', values: 0+100x30}
+      - {series: 'openmonitor_rejected_lines_total{source="good", reason="value"}', values: 0+1x30}
+    alert_rule_test:
+      - eval_time: 30m
+        alertname: MonitorBehind
+        exp_alerts:
+          - exp_labels: {instance: slow, severity: warning}
+            exp_annotations: &behind {summary: openmonitor is more than a minute behind its input}
+          - exp_labels: {instance: stalled, severity: warning}
+            exp_annotations: *behind
+      - eval_time: 30m
+        alertname: MonitorFailing
+        exp_alerts:
+          - exp_labels: {part: checkpoint, severity: warning}
+            exp_annotations: {summary: openmonitor keeps failing in its checkpoint; see its log}
+      - eval_time: 30m
+        alertname: MonitorRejectingLines
+        exp_alerts:
+          - exp_labels: {source: bad, severity: warning}
+            exp_annotations: {summary: openmonitor rejects more than a tenth of the lines from bad}

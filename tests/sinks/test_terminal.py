@@ -1,0 +1,136 @@
+import io
+import re
+
+import numpy as np
+import pytest
+from rich.cells import cell_len
+from rich.console import Console
+
+from openmonitor.adapters.sinks import terminal, text
+from openmonitor.adapters.sinks.sparklines import KEPT, Sparklines
+from tests.sinks.made import AWKWARD_NAMES, batch, event, snapshot, status, traced, until
+
+
+def screen(width=80, height=24, **options):
+    return Console(file=io.StringIO(), width=width, height=height, **options)
+
+
+def frame(state, events=(), rows=None, **size):
+    console = screen(**size)
+    view = terminal.LiveView(lambda: state, console)
+    view.show(events)
+    if rows:
+        view.write(*rows)
+    console.print(view.frame())
+    return console.file.getvalue().splitlines()
+
+
+def test_the_worst_stream_is_first_with_its_line_and_the_events_below():
+    streams = snapshot(
+        ["calm", "doubtful", "quiet", "broken"],
+        epsilon=[0.01, 0.6, 0.0, 0.3],
+        alerting=[False, False, False, True],
+        causes=["", "", "", "level"],
+    )
+    rows = traced("broken", [1, 1, 8, 8])
+    lines = frame(status(streams, silent={"quiet"}), [event("broken")], rows)
+    assert lines[0].strip() == "openmonitor  4 streams, 400 values, 1 open warning, 1 silent"
+    assert [line.split()[0] for line in lines[3:7]] == ["broken", "quiet", "doubtful", "calm"]
+    assert lines[3].split() == ["broken", "▁▁██", "1.5", "0.30", "AR(1)", "level", "changed"]
+    assert [line.split() for line in lines[-2:]] == [
+        ["2023-11-14", "22:13:20", "warning", "broken"],
+        ["level", "rose"],
+    ]
+
+
+@pytest.mark.parametrize(("width", "height"), [(80, 24), (60, 12), (200, 50)])
+def test_the_view_fits_the_terminal_whatever_it_holds(width, height):
+    n = 20_000
+    names = [f"データ/{'long/' * 30}{i}" for i in range(n)]
+    worst = np.arange(n) == 12345
+    streams = snapshot(
+        names,
+        models=["AR(8) + daily cycle + weekly cycle + trend + volatility"] * n,
+        alerting=worst,
+        causes=["dynamics"] * n,
+        value=[-1.2345e-100] * n,
+    )
+    troubles = {"replaying": True, "rejected": {("a", "time"): 10**6}, "failures": {"checkpoint": 3}}
+    events = [event(name, message="word " * 100) for name in names[:50]]
+    rows = traced(names[12345], np.arange(500))
+    lines = frame(status(streams, **troubles), events, rows, width=width, height=height)
+    assert len(lines) < height
+    assert max(map(cell_len, lines)) <= width
+    first = next(line for line in lines if "…" in line)
+    assert re.search(r"45 +▁.*█ .*0\.05 .*memory changed", first)
+    assert "3 checkpoint failures" in " ".join(" ".join(lines).split())
+
+
+def test_names_are_never_markup_or_escape_codes():
+    streams = snapshot(AWKWARD_NAMES)
+    events = [event(name, message=name) for name in AWKWARD_NAMES]
+    console, plain = screen(200), io.StringIO()
+    terminal.summary(streams, console)
+    text.write_lines(events, plain)
+    live = "\n".join(frame(status(streams), events, width=200, height=60))
+    for output in (console.file.getvalue(), plain.getvalue(), live):
+        assert output.replace("\n", "").isprintable()
+        for shown in ("[bold]x[/bold] [/oops] :smile:", r"\x1b[31mred", r"two\nlines", "温度/センサー"):
+            assert shown in output
+
+
+def test_the_view_redraws_by_itself_and_gives_the_cursor_back(monkeypatch):
+    monkeypatch.setattr(terminal, "BUSY_SECONDS", 0.01)
+    monkeypatch.setenv("TERM", "xterm")
+    console = screen(force_terminal=True)
+    with terminal.LiveView(lambda: status(snapshot(["pump"])), console) as view:
+        until(lambda: "pump" in console.file.getvalue())
+        view.show([event(message="something new")])
+        until(lambda: "something new" in console.file.getvalue())
+    assert console.file.getvalue().endswith("\x1b[?25h")
+
+
+def test_plain_lines(capsys):
+    extension = {"severity": "info", "cause": "order", "message": "a second lag", "time": None}
+    text.write_lines([event(replayed=True), event(**extension), event(kind="resolved", **extension)])
+    assert capsys.readouterr().out.splitlines() == [
+        "2023-11-14 22:13:20  warning   pump: level rose (history)",
+        "row 7  extended  pump: a second lag",
+    ]
+
+
+def test_the_summary_ranks_past_trouble_and_explains_itself():
+    console = screen()
+    n = terminal.SUMMARY_ROWS + 5
+    terminal.summary(snapshot([f"s{i}" for i in range(n)], warnings=[0] * (n - 1) + [2]), console)
+    output = console.file.getvalue()
+    assert output.splitlines()[3].split() == [f"s{n - 1}", "100", "2", "0", "AR(1)", "0.05", "ok"]
+    assert "and 5 more" in output
+    assert "ε: the probability that none" in output
+
+
+@pytest.mark.parametrize(
+    ("values", "drawn"),
+    [
+        (range(8), "▁▂▃▄▅▆▇█"),
+        ([5] * 8, "▁" * 8),
+        ([1, np.nan, np.inf, 2], "    ▁  █"),
+        ([-1e308, 1e308], "      ▁█"),
+        ([np.nan], ""),
+        ([99] * 1000 + [0] * (KEPT // 2) + [1] * (KEPT // 2), "▁▁▁▁████"),
+    ],
+)
+def test_sparklines(values, drawn):
+    lines = Sparklines()
+    for part in np.array_split(np.array(values, float), 3):
+        lines.add(batch("a", part), part)
+    assert lines.draw("a", 8) == drawn
+
+
+def test_sparklines_of_expired_streams_are_forgotten():
+    lines = Sparklines()
+    rows = batch(list("abcabc"), [1, 2, 3, 4, 5, 0])
+    lines.add(rows, rows.values)
+    lines.keep_only(["c"])
+    lines.add(batch("d", [1]), np.ones(1))
+    assert [lines.draw(name, 2) for name in "abcd"] == ["", "", "█▁", " ▁"]
