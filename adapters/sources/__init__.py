@@ -1,0 +1,1 @@
+"""Where bytes come from: files, pipes, sockets and Prometheus."""

@@ -1,0 +1,142 @@
+"""A place in a file, known by the bytes before it: names and inodes both get reused."""
+
+import gzip
+import io
+import os
+import zlib
+from dataclasses import dataclass, fields
+from typing import Any
+
+from openmonitor.adapters.sources.rotation import Entry, Stamp, identify
+
+WINDOW = 1 << 16  # bytes before the offset that must match; more than a row, however wide
+HEAD = 256
+ENDLESS = 1 << 62  # the size of a compressed file, until its end is met
+READ_ERRORS = (OSError, EOFError, zlib.error)
+
+Handle = io.FileIO | gzip.GzipFile
+
+
+class Replaced(Exception):
+    """The file no longer holds what was read from it."""
+
+
+@dataclass(kw_only=True, eq=False)
+class Bookmark:
+    """How far a file was read. Bytes are kept as Latin-1 text, for JSON."""
+
+    entry: Entry
+    offset: int = 0
+    head: str = ""
+    checksum: int = 0  # of the window before the offset
+    history: int = 0  # the bytes before this offset were there on the first run
+    done: Stamp | None = None  # what the file was like when last read to its end
+    begun: bool = False  # a reader has been given some of it
+    rows: bool = False  # and made rows of it, so that it is told apart from files with an equal header
+    dialect: Any = None
+    held: str = ""  # read but not yet rows, such as half a line
+    copied: bool = False  # by copytruncate, so its last line goes on in the next file
+    torn: bool = False  # it starts with the end of a line whose beginning is gone
+
+    def __post_init__(self) -> None:
+        self.handle: Handle | None = None
+        self._window = b""
+
+    @classmethod
+    def load(cls, saved: dict[str, Any]) -> "Bookmark":
+        path, inode, stamp, base, wanted = saved["entry"]
+        entry = Entry(path, tuple(inode), tuple(stamp), base, wanted)
+        saved = saved | {"entry": entry, "done": saved["done"] and tuple(saved["done"])}
+        return cls(**saved)
+
+    def save(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    @property
+    def compressed(self) -> bool:
+        return self.entry.path.endswith(".gz")
+
+    def open(self) -> Handle:
+        if self.handle is None:
+            self.handle = _open(self.entry)
+        return self.handle
+
+    def close(self) -> None:
+        if self.handle is not None:
+            self.handle.close()
+        self.handle, self._window = None, b""
+
+    def read(self, size: int) -> bytes:
+        """The next bytes. One system call checks and reads, so no truncation can come between the two."""
+        handle = self.open()
+        if self.compressed and self._window:  # seeking back would decompress it all again
+            before, data = self._window, handle.read(size)
+        else:
+            length = min(self.offset, WINDOW)
+            both = _read(handle, self.offset - length, length + size)
+            before, data = both[:length], both[length:]
+            if len(before) < length or zlib.crc32(before) != self.checksum:
+                raise Replaced
+        self.head += data[: HEAD - len(self.head)].decode("latin-1")
+        self._window = (before + data[-WINDOW:])[-WINDOW:]
+        self.checksum = zlib.crc32(self._window)
+        self.offset += len(data)
+        return data
+
+    def skip(self) -> None:
+        """Moves to the end of the file, without making rows of it."""
+        self.done = self.entry.stamp
+        if not self.compressed:
+            with _open(self.entry) as handle:
+                self.offset = self.entry.stamp[0]
+                self.head = _read(handle, 0, min(HEAD, self.offset)).decode("latin-1")
+                self.checksum = zlib.crc32(_before(handle, self.offset))
+
+    def continues_in(self, entry: Entry) -> bool:
+        """Whether a file starts with all that was read here."""
+        if entry.stamp == self.done and (self.compressed or entry.path == self.entry.path):
+            return True
+        try:
+            with _open(entry) as handle:
+                return (
+                    _read(handle, 0, len(self.head)) == self.head.encode("latin-1")
+                    and zlib.crc32(_before(handle, self.offset)) == self.checksum
+                )
+        except (EOFError, zlib.error, gzip.BadGzipFile):
+            return False
+
+    def outran(self, entry: Entry) -> bool:
+        """Whether a file is a copy of this one, taken before the last bytes were read here."""
+        with _open(entry) as handle:
+            start = _read(handle, 0, len(self.head)).decode("latin-1")
+            return self.head.startswith(start) and not _read(handle, max(self.offset - 1, 0), 1)
+
+    def move(self, entry: Entry) -> None:
+        """Follows the file to another name, or to a copy."""
+        if entry.inode != self.entry.inode:
+            self.close()
+        self.entry = entry
+
+
+def is_start_of(copy: Entry, original: Entry) -> bool:
+    """Whether a file holds only what another begins with, as a copy does until the original is cut."""
+    if copy.path.endswith(".gz") or original.path.endswith(".gz"):
+        return False
+    with _open(copy) as first, _open(original) as second:
+        return _before(first, copy.stamp[0]) == _before(second, copy.stamp[0])
+
+
+def _open(entry: Entry) -> Handle:
+    handle = gzip.GzipFile(entry.path) if entry.path.endswith(".gz") else io.FileIO(entry.path)
+    if identify(os.fstat(handle.fileno()))[0] != entry.inode:
+        handle.close()
+        raise Replaced
+    return handle
+
+
+def _read(handle: Handle, offset: int, size: int) -> bytes:
+    return handle.read(size) if handle.seek(offset) == offset else b""
+
+
+def _before(handle: Handle, offset: int) -> bytes:
+    return _read(handle, max(offset - WINDOW, 0), min(offset, WINDOW))

@@ -1,0 +1,107 @@
+"""When a `watch` takes a checkpoint, what it may resume from, and the thread that waits for the disk."""
+
+import time
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import asdict
+from typing import Any
+
+from openmonitor.app.checkpoint import StateFolder
+from openmonitor.app.config import Config
+from openmonitor.app.flags import spell
+from openmonitor.app.messages import Refusal
+from openmonitor.app.service import Service
+from openmonitor.fleet import Fleet
+
+EVERY_SECONDS = 10.0
+BYTES_A_SECOND = 1e6  # a large state is saved less often, to spare the disk
+URGENT_SECONDS = 1.0  # between checkpoints that an event asks for
+URGENT_SHARE = 0.1  # of the time at most goes to those
+
+
+def resume(folder: StateFolder, config: Config) -> tuple[dict[str, Any], Fleet] | None:
+    """The saved progress and fleet, under this run's settings; None if nothing was learned or raised yet."""
+    loaded = folder.load()
+    if loaded is None:
+        return None
+    progress, fleet = loaded
+    advice = "Run it as before, or give another --state to learn anew"
+    if not len(fleet):
+        return progress, Fleet(overrides=config.overrides, **config.settings)
+    try:
+        fleet.retune(overrides=config.overrides, **config.settings)
+    except ValueError as error:
+        raise Refusal(f"{folder.path} was learned under other settings: {error}. {advice}") from None
+    for name, value in _options(config).items():
+        if (old := progress["options"].get(name, value)) != value:
+            before = f"{spell(name)} {','.join(old) if isinstance(old, list) else old}" if old else None
+            raise Refusal(f"{folder.path} was read with {before or 'no ' + spell(name)}. {advice}")
+    return progress, fleet
+
+
+class Saver:
+    """The owner only copies the state; writing it happens on the side."""
+
+    def __init__(
+        self, folder: StateFolder, service: Service, config: Config, clock: Callable[[], float]
+    ) -> None:
+        self._folder, self._service, self._config, self._clock = folder, service, config, clock
+        self._thread = ThreadPoolExecutor(1, "checkpoint")
+        self._writing: Future[float] | None = None
+        self._saved: tuple[int, ...] | None = None
+        self._began = self._took = 0.0
+        self._every: float = config.checkpoint_every or EVERY_SECONDS
+
+    def tick(self) -> None:
+        if self._writing and not self._writing.done():
+            return
+        self._collect()
+        waited = abs(self._clock() - self._began)
+        urgent = self._service.urgent and waited >= max(URGENT_SECONDS, self._took / URGENT_SHARE)
+        if urgent or waited >= self._every:
+            if self._saved == self._version():  # the one on disk is as good as new
+                self._began = self._service.checkpointed = self._clock()
+            else:
+                self._begin()
+
+    def save(self) -> bool:
+        """Takes a checkpoint now, and says whether it is on the disk."""
+        self._collect()
+        self._begin()
+        self._collect()
+        return self._saved is not None
+
+    def close(self) -> None:
+        self._thread.shutdown()
+
+    def _version(self) -> tuple[int, ...]:
+        webhook = self._service.outputs.webhook
+        return self._service.changes, len(webhook.pending()) if webhook else 0
+
+    def _begin(self) -> None:
+        service = self._service
+        self._began, self._saved, service.urgent = self._clock(), self._version(), False
+        progress, fleet = service.progress() | {"options": _options(self._config)}, service.fleet.to_bytes()
+        self._every = self._config.checkpoint_every or max(EVERY_SECONDS, len(fleet) / BYTES_A_SECOND)
+        self._writing = self._thread.submit(self._write, progress, fleet)
+
+    def _write(self, progress: dict[str, Any], fleet: bytes) -> float:
+        began = time.monotonic()
+        if self._service.outputs.file:
+            self._service.outputs.file.sync()
+        self._folder.save(progress, fleet)
+        return time.monotonic() - began
+
+    def _collect(self) -> None:
+        writing, self._writing = self._writing, None
+        if writing:
+            try:
+                self._took, self._service.checkpointed = writing.result(), self._began
+            except OSError as error:
+                self._saved = None
+                problem = f"cannot save a checkpoint in {self._folder.path}: {error.strerror}"
+                self._service.tally.fail("checkpoint", f"{problem}. The last good one stands")
+
+
+def _options(config: Config) -> dict[str, Any]:
+    return {k: list(v) if isinstance(v, tuple) else v for k, v in asdict(config.options).items()}
