@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -33,7 +33,6 @@ class Batch:
 
     A time is Unix seconds and NaN if absent; a missing value is NaN. A batch holds its own keys, each
     used by at least one row, so that nothing upstream has to remember every name it ever saw.
-    `position` is whatever its source needs to resume after it, as JSON-ready data.
     """
 
     keys: Sequence[Key]
@@ -41,7 +40,6 @@ class Batch:
     times: Floats
     values: Floats
     source: str = ""
-    position: Any = None
     replayed: bool = False
     lines: int = 0
     rejects: Sequence[Reject] = ()

@@ -1,12 +1,18 @@
 """The reported columns of a fleet, copied so that another thread can read them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import reduce
+from operator import getitem
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from openmonitor.batch import Floats, Labels
+from openmonitor.engine import outliers
+from openmonitor.store import Store
+from openmonitor.stream import Stream, model_name
 
 Counts = NDArray[np.int64]
 Flags = NDArray[np.bool_]
@@ -42,3 +48,54 @@ class Snapshot:
 
     def __len__(self) -> int:
         return len(self.names)
+
+
+def take_snapshot(store: Store, slots: Mapping[str, int], labels: Sequence[Labels]) -> Snapshot:
+    streams, chosen = store.streams, np.fromiter(slots.values(), np.intp, len(slots))
+
+    def column(*path: str) -> Any:
+        return reduce(getitem, path, streams)[chosen]
+
+    def known(name: str) -> Any:
+        return np.where(count > 0, column(name), np.nan)
+
+    count, profile = column("count"), column("profile")
+    paper = np.array([settings.rule != "anytime" for settings in store.profiles])[profile]
+    alerts = {slot: Stream(store, slot).alert for slot, _ in list(store.alerts)}
+    warned = {slot: alert.cause or "" for slot, alert in alerts.items() if alert and alert.severity == "warning"}
+    causes = [warned.get(slot, "") for slot in slots.values()]
+
+    # A fleet has few distinct models, so each is named once.
+    kinds = profile * 16 + column("model", "used").astype(np.int64)
+    for path in (["counter", "active"], ["line", "active"], ["volatile"], ["restless"], ["lacking"]):
+        kinds = kinds * 2 + (column(*path) > 0)
+    seasonal = np.flatnonzero(column("seasonal"))
+    if len(seasonal):
+        cycles = store.tables["cycles"]
+        periods = (cycles["period"][chosen[seasonal]] * cycles["active"][chosen[seasonal]]).sum(axis=1)
+        kinds[seasonal] += (np.unique(periods, return_inverse=True)[1] + 1) << 40
+    _, first, kind = np.unique(kinds, return_index=True, return_inverse=True)
+    models = np.array([model_name(store, slot) for slot in chosen[first]], object)[kind].tolist()
+
+    coefficient, spread = np.where(paper, streams["model"]["phi"][chosen, 0], column("model", "first_lag")), column("model", "first_lag_sd")
+    fitted = np.where(paper, count > 1, column("model", "summed") > 0)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        mean = column("first") + column("total") / count
+        spread = np.where(paper, (column("paper", "squares") - column("paper", "last") ** 2) ** -0.5, spread)
+    return Snapshot(
+        names=list(slots),
+        labels=labels,
+        models=models,
+        causes=causes,
+        alerting=np.array([bool(cause) for cause in causes], bool),
+        learning=~paper & (count < outliers.LEARNING),
+        count=count,
+        missing=column("index") - count,
+        mean=mean,
+        epsilon=column("epsilon"),
+        coefficient=np.where(fitted, coefficient, np.nan),
+        coefficient_sd=np.where(fitted, spread, np.nan),
+        gap=np.where(column("clock", "gap") > 0, column("clock", "gap"), np.nan),
+        **{name: known(name) for name in ("value", "expected", "lower", "upper", "first_time", "last_time")},
+        **{name: column(name).astype(np.int64) for name in ("warnings", "infos", "extensions", "outliers")},
+    )

@@ -1,0 +1,109 @@
+"""Users' values, times and stream names, as the plain arrays that the engine takes."""
+
+import math
+from collections.abc import Sequence
+from datetime import UTC, date, datetime
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from openmonitor.batch import Codes, Floats
+
+_EPOCH = np.datetime64(0, "s")
+
+
+def _absent(value: Any) -> bool:
+    return value is None or type(value).__name__ in ("NAType", "NaTType", "MaskedConstant")
+
+
+def number(value: Any) -> float:
+    if _absent(value):
+        return math.nan
+    try:
+        if isinstance(value, str | bytes | date | np.datetime64 | np.timedelta64):
+            raise TypeError
+        return float(value)
+    except OverflowError:
+        return math.inf
+    except TypeError:
+        raise TypeError(f"a value must be a number or None, not {value!r}") from None
+
+
+def unix_time(time: Any) -> float:
+    """A time with no zone is UTC."""
+    if _absent(time):
+        return math.nan
+    if isinstance(time, datetime):
+        return (time if time.tzinfo else time.replace(tzinfo=UTC)).timestamp()
+    if isinstance(time, date | np.datetime64):
+        return float(_seconds(np.datetime64(time)))
+    if isinstance(time, Real) and not isinstance(time, np.timedelta64):
+        return float(time)
+    raise TypeError(f"a time must be Unix seconds, a datetime or a datetime64, not {time!r}")
+
+
+def _seconds(times: Any) -> Any:
+    return (times.astype("datetime64[us]") - _EPOCH) / np.timedelta64(1, "s")
+
+
+def _array(column: Any, name: str) -> Any:
+    if not hasattr(column, "__len__") and hasattr(column, "__iter__"):
+        column = list(column)
+    array = np.asarray(column)
+    if array.ndim != 1:
+        raise ValueError(f"{name} must be one column, not of shape {array.shape}")
+    return array
+
+
+def _floats(array: Any, convert: Any) -> Floats:
+    if array.dtype.kind in "fiub":
+        return np.require(array, np.float64, ["C", "A"])
+    return np.fromiter(map(convert, array), np.float64, len(array))
+
+
+def values(column: Any) -> Floats:
+    floats = _floats(_array(column, "values"), number)
+    return np.where(column.mask, math.nan, floats) if isinstance(column, np.ma.MaskedArray) else floats
+
+
+def times(column: Any, length: int) -> Floats:
+    """Empty if there are none."""
+    if column is None:
+        return np.empty(0)
+    if getattr(getattr(column, "dtype", None), "tz", None):  # pandas would give one object a row
+        column = column.to_numpy(dtype="datetime64[us]")
+    array = _array(column, "times")
+    if len(array) != length:
+        raise ValueError(f"there are {len(array)} times for {length} values")
+    return _floats(_seconds(array) if array.dtype.kind == "M" else array, unix_time)
+
+
+def name(stream: Any) -> str:
+    """A whole number names a stream as its digits do."""
+    if isinstance(stream, str | int | np.integer):
+        return str(stream)
+    raise TypeError(f"a stream's name must be text or a whole number, not {stream!r}")
+
+
+def names(column: Any, length: int) -> tuple[Sequence[str], Codes]:
+    """The distinct names in order of first appearance, and each row's place among them."""
+    import pyarrow as pa
+
+    if isinstance(column, str) or len(column) != length:
+        raise ValueError(f"streams must hold one name for each of the {length} values")
+    try:
+        array = pa.chunked_array(column if hasattr(column, "__arrow_c_stream__") else [pa.array(column)])
+    except (pa.ArrowException, UnicodeError, OverflowError):  # mixed types, or text that is not Unicode
+        places: dict[str, int] = {}
+        codes = np.fromiter((places.setdefault(name(s), len(places)) for s in column), np.int32, length)
+        return list(places), codes
+    if array.null_count:
+        name(None)
+    encoded = array.combine_chunks().dictionary_encode()
+    codes, distinct = encoded.indices, encoded.dictionary
+    if pa.types.is_dictionary(array.type):  # its table may hold names that no row uses
+        used = codes.dictionary_encode()
+        codes, distinct = used.indices, distinct.take(used.dictionary)
+    found = distinct.to_pylist()
+    return found if not found or isinstance(found[0], str) else [name(s) for s in found], codes.to_numpy()

@@ -1,0 +1,152 @@
+"""The lagged sums, and the least-squares autoregressions of every order that follow from them."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from openmonitor.engine.jit import Record, inlined, occasional, summing
+from openmonitor.engine.records import LAGS, TERMS, WRAP
+
+VALUE = TERMS - 1  # a row is 1, then the lags, then the value
+FIRST_LAG_COST = 6.0  # added to the usual log n: counts and flags stay AR(0) unless memory is plain
+
+
+@inlined
+def at(row: int, column: int) -> int:
+    return row * (row + 1) // 2 + column
+
+
+@inlined
+def forecast(model: Record, series: Any, t: int) -> float:
+    """Of `series[t]`, from the entries before it. The series is a ring."""
+    total = model.intercept
+    for lag in range(model.used):
+        total += model.phi[lag] * (series[(t - 1 - lag) & WRAP] - model.centre)
+    return float(model.centre + total)
+
+
+@summing
+def _product(series: Any, start: int, stop: int, lag: int) -> float:
+    total = 0.0
+    for t in range(start, stop):
+        total += series[np.uint64(t)] * series[np.uint64(t - lag)]  # unsigned: no test for a negative index
+    return total
+
+
+@occasional
+def accumulate(model: Record, series: Any, stop: int) -> None:
+    """Adds a row for each of `series[depth:stop]`, which are measured from the centre.
+
+    Moving both factors one lag back changes a sum of products only at its two ends.
+    """
+    start, sums = model.depth, model.sums
+    sums[0] += stop - start
+    total = 0.0
+    for t in range(start, stop):
+        total += series[t]
+    sums[at(VALUE, 0)] += total
+    for lag in range(1, start + 1):
+        total += series[start - lag] - series[stop - lag]
+        sums[at(lag, 0)] += total
+    for apart in range(start + 1):
+        total = _product(series, start, stop, apart)
+        sums[at(VALUE, apart if apart else VALUE)] += total
+        for lag in range(1, start - apart + 1):
+            total += series[start - lag] * series[start - lag - apart]
+            total -= series[stop - lag] * series[stop - lag - apart]
+            sums[at(lag + apart, lag)] += total
+
+
+@inlined
+def _factorise(model: Record, factor: Any) -> None:
+    """L·D·Lᵀ with D on the diagonal. A lag that adds nothing new gets a pivot of 0."""
+    for place in range(model.depth + 2):
+        row = place if place <= model.depth else VALUE
+        left = model.sums[at(row, row)]
+        for column in range(place):
+            total = model.sums[at(row, column)]
+            for inner in range(column):
+                total -= factor[inner, row] * factor[column, inner]
+            factor[column, row] = total  # the upper triangle holds L·D
+            factor[row, column] = total / factor[column, column] if factor[column, column] > 0 else 0.0
+            left -= total * factor[row, column]
+        factor[row, row] = left if left > 1e-11 * model.sums[at(row, row)] else 0.0
+
+
+@inlined
+def _coefficients(factor: Any, order: int, phi: Any) -> None:
+    for lag in range(LAGS, 0, -1):
+        total = factor[VALUE, lag] if lag <= order else 0.0
+        for later in range(lag + 1, order + 1):
+            total -= factor[later, lag] * phi[later - 1]
+        phi[lag - 1] = total
+
+
+@inlined
+def _intercept(model: Record) -> float:
+    total = model.sums[at(VALUE, 0)]
+    for lag in range(model.used):
+        total -= model.phi[lag] * model.sums[at(lag + 1, 0)]
+    return float(total / model.sums[0])
+
+
+@inlined
+def _describe_first_lag(model: Record, factor: Any, order: int, left: float) -> None:
+    column, variance = model.rival, 0.0  # the first column of L's inverse; `rival` is free until it is solved
+    model.first_lag = 0.0
+    for lag in range(1, order + 1):
+        column[lag - 1] = lag == 1
+        for earlier in range(1, lag):
+            column[lag - 1] -= factor[lag, earlier] * column[earlier - 1]
+        model.first_lag += column[lag - 1] * factor[VALUE, lag]
+        variance += column[lag - 1] ** 2 / factor[lag, lag] if factor[lag, lag] > 0 else 0.0
+        left -= factor[VALUE, lag] * factor[lag, VALUE]
+    model.first_lag_sd = math.sqrt(variance * max(left, 0.0) / max(model.sums[0] - order - 3, 1.0))
+
+
+@occasional
+def solve(model: Record, factor: Any) -> None:
+    """Sets the coefficients of the most plausible order in the set, and of the best rival above it."""
+    _factorise(model, factor)
+    rows = model.sums[0]
+    mean = model.sums[at(VALUE, 0)] / rows
+    squares = max(model.sums[at(VALUE, VALUE)] - rows * mean * mean, 0.0)
+    model.mean, model.sd = model.centre + mean, math.sqrt(squares / max(rows - 1, 1.0))
+
+    # Schwarz's criterion, as a factor on the residual sum of squares.
+    per_lag, penalty = rows ** (1 / rows), math.exp(FIRST_LAG_COST / rows)
+    used, rival, left = 0, 0, squares
+    best, best_rival, used_left, rival_left = squares, math.inf, squares, squares
+    for order in range(1, model.depth + 1):
+        left = max(left - factor[VALUE, order] * factor[order, VALUE], 1e-12 * squares)
+        penalty *= per_lag
+        if order <= model.order and (left * penalty < best or model.gaussian):
+            used, best, used_left = order, left * penalty, left
+        elif order > model.order and left * penalty < best_rival:
+            rival, best_rival, rival_left = order, left * penalty, left
+
+    _describe_first_lag(model, factor, min(model.order, model.depth), squares)
+
+    # The line turns about the mean of the past, so that past residuals stay comparable with new ones.
+    before = _intercept(model)
+    model.used, model.rival_order = used, rival
+    _coefficients(factor, used, model.phi)
+    model.intercept += _intercept(model) - before
+    model.bias = _intercept(model) - model.intercept
+    model.noise = math.sqrt(used_left / max(rows - used - 1, 1.0))
+
+    model.rival_gain = rows / 2 * math.log(best / best_rival) if rival and best_rival > 0 else 0.0
+    _coefficients(factor, rival, model.rival)
+    effect = math.sqrt(max(used_left - rival_left, 0.0) / rows)
+    for lag in range(LAGS):
+        model.rival[lag] = (model.rival[lag] - model.phi[lag]) / effect if rival and effect > 0 else 0.0
+
+
+@inlined
+def rival_difference(model: Record, series: Any, t: int) -> float:
+    """What more lags would add to the forecast, scaled to a variance of 1."""
+    total = 0.0
+    for lag in range(model.rival_order):
+        total += model.rival[lag] * (series[(t - 1 - lag) & WRAP] - model.mean)
+    return total

@@ -1,0 +1,141 @@
+"""The challengers that bet on every value: level, noise size and memory, each at a few sizes.
+
+A bet is a challenger's likelihood ratio for the residual's rank, so its mean is 1 if the model set is
+right. All bets are worked out once, as a table by the last value's size and the rank's row.
+"""
+
+import math
+from statistics import NormalDist
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from openmonitor.engine.jit import Record, clip, inlined, occasional, summing
+from openmonitor.engine.records import DYNAMICS, LANES, LEVEL, VARIANCE
+
+TOLL = 0.003  # nats a value: a misfit that earns less never adds up, and every delay is a little longer
+SHARE = 0.86  # of the prior; the rest is for the rival forecasts and a stuck value
+HORIZON = 1000.0  # the prior on when trouble starts falls as (1 + t / HORIZON)^-1.5
+
+_SIDE = 48  # rows on each side of the median: four to each halving of the tail probability
+_HALF = int(np.float32(0.5).view(np.int32)) >> 21
+_LAST_SIZES = np.arange(-5.5, 6) * 0.4  # the last value, in standard deviations
+
+
+class Challenger(NamedTuple):
+    cause: int
+    share: float
+    shift: float = 0.0  # of the residual's normal score
+    stretch: float = 1.0
+    memory: float = 0.0  # a shift in proportion to the last value
+    tail: float = 0.0  # a share of ranks (negative for the lowest) that becomes `stretch` times as likely
+    jump: float = 0.0  # the share that starts with one large step, as a persistent stream's shift does
+
+
+CHALLENGERS = [
+    *(
+        challenger
+        for sign in (1, -1)
+        for challenger in (
+            Challenger(LEVEL, 2, shift=sign * 0.22, jump=0.4),
+            Challenger(LEVEL, 7, shift=sign * 0.5, jump=0.35),
+            Challenger(LEVEL, 6, shift=sign * 1.0, jump=0.1),
+            Challenger(LEVEL, 2, shift=sign * 1.8),
+            Challenger(LEVEL, 2, shift=sign * 2.8),
+            Challenger(LEVEL, 3, tail=sign * 0.09375, stretch=3),
+            Challenger(LEVEL, 0.5, tail=sign * 0.25, stretch=2),
+            Challenger(LEVEL, 0.5, tail=sign * 0.0234375, stretch=5),
+            Challenger(LEVEL, 0.5, tail=sign * 0.09375, stretch=0.1),
+            Challenger(DYNAMICS, 1, memory=sign * 0.35),
+            Challenger(DYNAMICS, 2, memory=sign * 0.9),
+        )
+    ),
+    *(Challenger(VARIANCE, 1, stretch=stretch) for stretch in (0.1, 0.25, 0.67, 0.8, 1.2, 2.0, 3.0, 5.0)),
+    Challenger(VARIANCE, 3, stretch=0.5),
+    Challenger(VARIANCE, 6, stretch=1.5),
+]
+
+
+def _tables() -> tuple[Any, Any, Any, Any]:
+    tails = (np.arange(_HALF - _SIDE + 1, _HALF, dtype=np.int32) << 21).view(np.float32).astype(float)
+    edges = np.concatenate([[0], tails, [0.5], 1 - tails[::-1], [1]])
+    widths = np.diff(edges)
+    normal = NormalDist()
+    scores = np.array([-np.inf, *map(normal.inv_cdf, edges[1:-1]), np.inf])
+
+    def ratios(shift: float, stretch: float = 1) -> Any:
+        return np.diff([math.erfc(z) / 2 for z in ((shift - scores) / stretch / math.sqrt(2)).tolist()]) / widths
+
+    bets = np.empty((len(_LAST_SIZES), len(widths), LANES))
+    starts = np.empty(bets.shape)
+    for lane, c in enumerate(CHALLENGERS):
+        if c.tail:
+            inside = edges[:-1] >= 1 - c.tail if c.tail > 0 else edges[1:] <= -c.tail
+            bets[..., lane] = np.where(inside, c.stretch, (1 - c.stretch * abs(c.tail)) / (1 - abs(c.tail)))
+        elif c.memory:
+            bets[..., lane] = [ratios(c.memory * size) for size in _LAST_SIZES]
+        else:
+            bets[..., lane] = ratios(c.shift, c.stretch)
+        starts[..., lane] = c.share * ((1 - c.jump) * bets[..., lane] + c.jump * ratios(np.sign(c.shift) * 3.5))
+    starts *= SHARE / sum(c.share for c in CHALLENGERS)
+    table = np.maximum(np.stack([bets, starts], axis=2) * math.exp(-TOLL), 1e-9).astype(np.float32)
+    middles = (edges[:-1] + edges[1:]) / 2
+    signed = np.array([normal.inv_cdf(p) for p in middles])
+    folded = np.array([normal.inv_cdf(abs(2 * p - 1)) for p in middles])
+    return table, signed, folded - folded @ widths, widths
+
+
+# SCORES is each row's normal score, SIZE_SCORES that of its distance from the median, WIDTHS its chance.
+TABLE, SCORES, SIZE_SCORES, WIDTHS = _tables()
+_CAUSES = np.array([c.cause for c in CHALLENGERS])
+
+
+@inlined
+def row_of(rank: float) -> int:
+    tail = np.float32(clip(min(rank, 1 - rank), 1e-9, 0.499))
+    depth = min(_HALF - 1 - (int(tail.view(np.int32)) >> 21), _SIDE - 1)
+    return _SIDE + depth if rank > 0.5 else _SIDE - 1 - depth
+
+
+@inlined
+def prior(count: int) -> float:
+    """That trouble starts at this value. Over all values it sums to less than 1."""
+    age = 1 + count / HORIZON
+    return 0.5 / HORIZON / (age * math.sqrt(age))
+
+
+@summing
+def bet(evidence: Record, row: int, last: float, start: float, steps: int) -> float:
+    """Settles every challenger's bet, and returns their total evidence.
+
+    `last` is the last value in standard deviations, `start` the prior, `steps` the distance from it.
+    """
+    size = int(clip(last * 2.5 + 6, 0.0, 11.0))
+    total = np.float32(0)
+    for lane in range(LANES):
+        wealth, ratio = evidence.wealth[lane], TABLE[size, row, 0, lane]
+        evidence.aged[lane] = (evidence.aged[lane] + wealth * np.float32(steps)) * ratio
+        evidence.wealth[lane] = wealth * ratio + np.float32(start) * TABLE[size, row, 1, lane]
+        total += evidence.wealth[lane]
+    return float(total)
+
+
+@occasional
+def leader(evidence: Record) -> tuple[int, float, float]:
+    """The most plausible cause, its evidence, and how many values ago its trouble began."""
+    best, most, age = LEVEL, 0.0, 0.0
+    for cause in (LEVEL, VARIANCE, DYNAMICS):
+        wealth = aged = 0.0
+        for lane in range(LANES):
+            if _CAUSES[lane] == cause:
+                wealth += evidence.wealth[lane]
+                aged += evidence.aged[lane]
+        if wealth > most:
+            best, most, age = cause, wealth, aged / wealth
+    return best, most, age
+
+
+@inlined
+def clear(evidence: Record) -> None:
+    for lane in range(LANES):
+        evidence.wealth[lane] = evidence.aged[lane] = 0

@@ -1,0 +1,32 @@
+"""Time as it really arrives: absent, jittery, repeated, backward or far in the future."""
+
+import math
+
+from openmonitor.engine.jit import Record, clip, inlined
+
+WILD = 10_000  # a jump of more usual gaps than this counts as one gap
+
+
+@inlined
+def tick(clock: Record, time: float) -> None:
+    clock.before = clock.now
+    if not math.isfinite(time):
+        clock.stamp += clock.gap
+        clock.now += clock.gap if clock.stamps else 1.0
+        return
+    passed = time - clock.stamp if clock.stamps else 0.0
+    clock.stamp = time
+    clock.stamps += 1
+    if passed != clock.gap and 0 < passed < 1e11:
+        if clock.gap == 0 or (clock.stamps <= 4 and passed < clock.gap):
+            clock.gap = passed
+        else:  # a running median: bounded steps towards each gap
+            step = 1.005 + 2 / clock.stamps
+            clock.gap = clip(passed, clock.gap / step, clock.gap * step)
+    clock.now += passed if abs(passed) <= WILD * clock.gap else clock.gap
+
+
+@inlined
+def since(clock: Record, then: float) -> float:
+    """Time passed, as far as the last two values agree on it."""
+    return float(min(clock.now, clock.before + clock.gap) - then)

@@ -1,0 +1,100 @@
+"""The two functions that Python calls, around the one step that they share.
+
+They take addresses and check nothing: only `openmonitor.store` calls them, with arrays that it made.
+"""
+
+import math
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numba
+import numpy as np
+
+from openmonitor.engine import anytime, clock, notes, paper
+from openmonitor.engine.jit import Record, clip, kernel, occasional, reader_of
+from openmonitor.engine.records import ANYTIME, CONFIG, DESK, NOTES, STREAM, TABLES
+
+LARGEST = 1e140  # larger values count as this, so that their squares are finite
+NEEDS_TABLES = -1
+
+_desk, _stream, _tables, _config = map(reader_of, (DESK, STREAM, TABLES, CONFIG))
+
+
+@occasional
+def _step(desk: Record, slot: int, value: float, time: float) -> bool:
+    """False if the value is missing."""
+    stream = _stream(desk.streams, slot)
+    stream.index += 1
+    clock.tick(stream.clock, time)
+    if not math.isfinite(value):
+        return False
+    value = clip(value, -LARGEST, LARGEST)
+    stream.count += 1
+    if stream.count == 1:
+        stream.first, stream.first_time = value, time
+    stream.total += value - stream.first
+    config = _config(desk.configs, stream.profile)
+    if config.rule == ANYTIME:
+        anytime.step(stream, _tables(desk.tables, slot), config, desk, value)
+    else:
+        paper.step(stream, config, desk, value)
+    stream.value, stream.last_time, stream.previous = value, time, stream.index
+    return True
+
+
+def _one(address: int, value: float, time: float) -> int:
+    """Steps the desk's current stream. Returns how many notes that wrote."""
+    desk = _desk(address, 0)
+    if desk.tables == 0 and math.isfinite(time):
+        return NEEDS_TABLES
+    _step(desk, desk.slot, value, time)
+    return int(desk.written)
+
+
+def _many(address: int, start: int, slots: Any, values: Any, times: Any, out: Any) -> int:
+    """Steps rows from `start` until they end or the notes are full; returns the next row.
+
+    Without `slots` every row is the desk's current stream's, and without `times` none has a time.
+    """
+    desk = _desk(address, 0)
+    for row in range(start, len(values)):
+        desk.row = row
+        slot = slots[row] if len(slots) else desk.slot
+        present = _step(desk, slot, values[row], times[row] if len(times) else math.nan)
+        stream = _stream(desk.streams, slot)
+        out[0, row] = stream.epsilon
+        out[1, row] = stream.surprise if present else 0.0
+        out[2, row] = stream.expected if present else math.nan
+        out[3, row] = stream.lower if present else math.nan
+        out[4, row] = stream.upper if present else math.nan
+        if desk.written > NOTES - notes.MOST_A_STEP:
+            return row + 1
+    return len(values)
+
+
+_one_kernel: Any = kernel(_one, nogil=False, _nrt=False, no_cfunc_wrapper=True)
+_many_kernel: Any = kernel(_many, no_cfunc_wrapper=True)
+
+
+@cache
+def one() -> Callable[[int, float, float], int]:
+    entry: Callable[[int, float, float], int] = _one_kernel.compile((numba.int64, numba.float64, numba.float64))
+    return entry
+
+
+@cache
+def many() -> Callable[..., int]:
+    def column(kind: Any) -> Any:
+        return numba.types.Array(numba.from_dtype(np.dtype(kind)), 1, "C", readonly=True)
+
+    columns = column(np.int32), column(np.float64), column(np.float64), numba.float64[:, ::1]
+    entry: Callable[..., int] = _many_kernel.compile((numba.int64, numba.int64, *columns))
+    return entry
+
+
+def is_cached() -> bool:
+    """Whether the next batch will start at once, without compiling."""
+    folder = _many_kernel.stats.cache_path
+    return bool(_many_kernel.signatures or (folder and any(Path(folder).glob(f"*{_many.__qualname__}*.nbc"))))

@@ -1,0 +1,188 @@
+"""Cycles as tables of the mean by phase, so that office hours and nightly jobs fit as well as waves.
+
+A table that is not in the model set is a rival forecast. The tables in the set add up: a weekly one holds
+what the daily one leaves, such as weekends.
+"""
+
+import math
+
+import numpy as np
+
+from openmonitor.engine import rivals
+from openmonitor.engine.jit import Record, clip, inlined, occasional
+from openmonitor.engine.records import BINS, CLASSES
+
+HOUR, DAY, WEEK, YEAR = 3600.0, 86400.0, 604800.0, 31556952.0
+# A period, its most bins, and the shortest gap at which it is worth trying.
+CALENDAR = ((DAY, 288.0, 0.0), (HOUR, 60.0, 0.0), (YEAR, 73.0, 0.9 * HOUR), (WEEK, 672.0, 0.0))
+GIVEN_BINS = 288.0
+USUAL_GAPS = (
+    *(60.0 * minutes for minutes in (1, 2, 3, 5, 10, 15, 20, 30)),
+    *(HOUR * hours for hours in (1, 2, 3, 4, 6, 8, 12, 24)),
+    *(YEAR / 52.1775, YEAR / 12, YEAR / 4),
+)
+VISITS = 8  # a bin remembers about this many periods: more is less noisy, and slower to follow a change
+
+
+@inlined
+def _offer(tables: Record, period: float, bins: float, anchor: float, counted: bool) -> None:
+    start = 0
+    for slot in range(tables.slots):
+        if tables.cycles[slot].period == period and tables.cycles[slot].counted == counted:
+            return
+        start += tables.cycles[slot].bins
+    cycle = tables.cycles[tables.slots]
+    tables.slots += 1
+    cycle.period, cycle.frequency, cycle.anchor, cycle.counted = period, 1 / period, anchor, counted
+    cycle.start, cycle.bins = start, int(clip(bins + 0.5, 1.0, BINS - start))
+    forget(tables, cycle)
+
+
+@occasional
+def lay_out(tables: Record, clock: Record, config: Record) -> None:
+    """Chooses the cycles that suit the sampling. Values fall at the middle of a bin, clear of jitter."""
+    gap = tables.gap = clock.gap
+    for usual in USUAL_GAPS:
+        gap = usual if abs(gap - usual) < 0.14 * usual else gap
+    anchor = (clock.stamp + gap / 8) % gap - gap * 5 / 8 if gap > 0 else 0.0
+    tables.slots = 0
+    if config.season_count:
+        _offer(tables, config.season_count, min(config.season_count, GIVEN_BINS), -0.5, True)
+    if gap > 0:
+        if config.season_seconds >= 2 * gap:
+            _offer(tables, config.season_seconds, min(config.season_seconds / gap, GIVEN_BINS), anchor, False)
+        for period, bins, shortest in CALENDAR:
+            if shortest <= gap <= period / 3.9:
+                _offer(tables, period, min(period / gap, bins), anchor, False)
+
+
+@occasional
+def forget(tables: Record, cycle: Record) -> None:
+    rivals.clear(cycle.rival)
+    cycle.active, cycle.bin, cycle.filled = False, cycle.start, 0
+    cycle.average = cycle.drift = cycle.visit_total = cycle.visit_count = cycle.errors = cycle.flat_errors = 0.0
+    for place in range(cycle.start, cycle.start + cycle.bins):
+        tables.visits[place] = 0
+
+
+@inlined
+def _end_visit(tables: Record, cycle: Record) -> None:
+    """A bin learns when the stream leaves it, so that a change cannot hide in its own bin."""
+    if cycle.visit_count > 0:
+        visits, seen = tables.visits[cycle.bin], cycle.visit_total / cycle.visit_count
+        if visits == 0:
+            cycle.filled += 1
+            tables.heights[cycle.bin] = cycle.average
+        change = (seen - tables.heights[cycle.bin]) / (visits + 1)
+        tables.heights[cycle.bin] += change
+        tables.visits[cycle.bin] = min(visits + 1, VISITS)
+        cycle.average += change / cycle.filled
+        cycle.visit_total = cycle.visit_count = 0.0
+
+
+@inlined
+def locate(tables: Record, time: float, index: int) -> tuple[float, float]:
+    """Moves each cycle to this phase. Returns the height of those in the set, and their average."""
+    height = average = 0.0
+    tables.inflation = 1.0
+    for slot in range(tables.slots):
+        cycle = tables.cycles[slot]
+        turns = ((index if cycle.counted else time) - cycle.anchor) * cycle.frequency
+        place = cycle.start + int(clip((turns - np.floor(turns)) * cycle.bins, 0.0, cycle.bins - 1.0))
+        if place != cycle.bin:
+            _end_visit(tables, cycle)
+            cycle.bin = place
+            if tables.visits[place]:  # otherwise the last bin's height stands in
+                cycle.height = tables.heights[place]
+        if cycle.active:
+            height += cycle.height
+            average += cycle.average
+            tables.inflation += 1 / max(tables.visits[place], 1) * min(1.0, tables.gap * cycle.bins * cycle.frequency if not cycle.counted else 1.0)
+    return height, average
+
+
+@inlined
+def spread(tables: Record, height: float, gaussian: bool) -> float:
+    """The noise at this height of the cycle, with the tables' own error."""
+    tables.height_class = int(clip((height - tables.low) / tables.span * CLASSES, 0.0, CLASSES - 1.0))
+    return math.sqrt(tables.inflation) * (1.0 if gaussian else tables.spreads[tables.height_class])
+
+
+@inlined
+def compete(tables: Record, expected: float, noise: float, score: float) -> None:
+    """Each rival bets on where it differs from the `expected` remainder, less what it always differs by."""
+    for slot in range(tables.slots):
+        cycle = tables.cycles[slot]
+        if not cycle.active and tables.visits[cycle.bin]:
+            difference = clip((cycle.height - expected) / noise, -100.0, 100.0) - cycle.drift
+            cycle.drift += difference / 32
+            rivals.observe(cycle.rival, difference, score)
+
+
+@inlined
+def learn(tables: Record, remainder: float, frozen: bool) -> None:
+    """An incident freezes the tables in the set. Rivals learn from it: it may be their cycle."""
+    for slot in range(tables.slots):
+        cycle = tables.cycles[slot]
+        if not cycle.active:
+            cycle.visit_total += remainder
+            cycle.visit_count += 1
+            if tables.visits[cycle.bin]:
+                cycle.errors += (remainder - cycle.height) ** 2
+                cycle.flat_errors += (remainder - cycle.average) ** 2
+        elif not frozen:
+            cycle.visit_total += remainder + cycle.height
+            cycle.visit_count += 1
+
+
+@inlined
+def learn_spread(tables: Record, remainder: float, least: float) -> None:
+    group = tables.height_class
+    tables.spread_counts[group] = min(tables.spread_counts[group] + 1, 512.0)
+    size = clip(abs(remainder) / math.sqrt(tables.inflation), least, 8 * tables.spreads[group])
+    tables.spreads[group] += (size - tables.spreads[group]) / tables.spread_counts[group]
+
+
+@inlined
+def end_block(tables: Record, values: int) -> None:
+    for slot in range(tables.slots):
+        cycle = tables.cycles[slot]
+        share = values / max(rivals.MEMORY, 2 * (cycle.period if cycle.counted else cycle.period / tables.gap))
+        rivals.fade(cycle.rival, share)
+        cycle.errors *= 1 - share
+        cycle.flat_errors *= 1 - share
+
+
+@occasional
+def adopt(tables: Record, chosen: int, noise: float) -> None:
+    """Adds a cycle to the set. The other rivals start again, on what it leaves."""
+    tables.cycles[chosen].active = True
+    tables.low, tables.span = 0.0, noise
+    for slot in range(tables.slots):
+        cycle = tables.cycles[slot]
+        if not cycle.active:
+            forget(tables, cycle)
+            continue
+        low = high = cycle.average
+        for place in range(cycle.start, cycle.start + cycle.bins):
+            if tables.visits[place]:
+                low, high = min(low, tables.heights[place]), max(high, tables.heights[place])
+        tables.low += low
+        tables.span += high - low
+    for group in range(CLASSES):
+        tables.spreads[group], tables.spread_counts[group] = noise, 2.0
+
+
+@occasional
+def move(tables: Record, shift: float) -> None:
+    """Accepts a new normal: the cycles move by `shift`, and learn their shape quickly again."""
+    tables.low += shift
+    for slot in range(tables.slots):
+        cycle = tables.cycles[slot]
+        if cycle.active:
+            for place in range(cycle.start, cycle.start + cycle.bins):
+                tables.heights[place] += shift
+                tables.visits[place] = min(tables.visits[place], 1)
+            cycle.height += shift
+            cycle.average += shift
+            shift = 0.0

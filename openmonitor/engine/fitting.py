@@ -1,0 +1,168 @@
+"""Keeps the model in force fitted, a block of values at a time.
+
+A young model is fitted afresh from the ring of recent values, so that nothing depends on its first few.
+A grown one adds each block to its sums. The schedule follows the count alone, never the chunking.
+"""
+
+import math
+
+from openmonitor.engine import autoregression, ranges, ranks
+from openmonitor.engine.jit import Record, clip, inlined, occasional
+from openmonitor.engine.records import CELLS, LAGS, RING, WRAP
+
+FIRST = 8  # values before there is a model
+BLOCK = 32
+DITHER = 1.5  # in noise units, on a stream with many ties: it keeps ranks steady as the fit moves
+RESTLESS_MEMORY = 2048.0  # values; a stream that no model fits is described by its recent past
+CALM_MEMORY = 2.0**20  # for the histogram, whose counts are 32-bit floats
+
+
+@inlined
+def recall(stream: Record, desk: Record, count: int) -> None:
+    """Copies the last values to the desk, oldest first."""
+    for place in range(count):
+        desk.recent[place] = stream.ring[(stream.head - count + place) & WRAP]
+
+
+@inlined
+def unit(stream: Record) -> float:
+    """The size of the next residual."""
+    model = stream.model
+    if stream.volatile and model.size > 0:
+        return float(model.scale * (0.1 + 0.9 * stream.volatility / model.size))
+    return float(model.scale)
+
+
+@inlined
+def follow_volatility(stream: Record, size: float) -> None:
+    stream.volatility += (size - stream.volatility) / 12
+
+
+@inlined
+def _without_glitches(desk: Record, count: int) -> float:
+    """Replaces up to two wild values on each side by the middle of the rest, which it returns."""
+    high = second_high = third_high = -math.inf
+    low = second_low = third_low = math.inf
+    for place in range(count):
+        value = desk.recent[place]
+        third_high, second_high = max(third_high, min(second_high, value)), max(second_high, min(high, value))
+        third_low, second_low = min(third_low, max(second_low, value)), min(second_low, max(low, value))
+        high, low = max(high, value), min(low, value)
+    middle, room = third_low + (third_high - third_low) / 2, (4 + 100 / count) * (third_high - third_low)
+    for place in range(count):
+        if abs(desk.recent[place] - middle) > room:
+            desk.recent[place] = middle
+    return middle
+
+
+@occasional
+def reseed(stream: Record, desk: Record) -> None:
+    """Starts the histogram again, from the ring's residuals under the present coefficients."""
+    model = stream.model
+    count = min(model.count, RING)
+    recall(stream, desk, count)
+    _without_glitches(desk, count)
+    model.intercept, model.bias = model.intercept + model.bias, 0.0
+    total, repeats = 0.0, 0
+    for t in range(model.used, count):
+        total += abs(desk.recent[t] - autoregression.forecast(model, desk.recent, t))
+        repeats += t > 0 and desk.recent[t] == desk.recent[t - 1]
+    stream.volatility = model.size = total / (count - 2 * model.used - 1)
+    if model.gaussian:
+        return
+    rounding = 1e-14 * (abs(model.centre) + abs(stream.base / stream.spread)) + 1e-6 * model.sd + 1e-150
+    model.scale = max(1.25 * model.size, rounding)
+    model.dither = DITHER if repeats > count / 8 else 0.0
+
+    for cell in range(CELLS):
+        model.ranks.upto[cell] = 0
+    for t in range(model.used, count):
+        residual = stream.ring[(stream.head - count + t) & WRAP] - autoregression.forecast(model, desk.recent, t)
+        dither = model.dither * (ranks.uniforms(stream.count - count + t)[1] - 0.5)
+        ranks.add(model.ranks, ranks.cell_of(ranks.position(residual / unit(stream) + dither)))
+        follow_volatility(stream, min(abs(residual), 8 * model.scale))
+
+
+@occasional
+def set_band(model: Record, sigma: float) -> None:
+    if model.gaussian:
+        model.intercept, model.bias = model.intercept + model.bias, 0.0
+        model.scale = sigma * math.sqrt(1 + 2 * (model.used + 1) / model.sums[0])
+    model.lower, model.upper = ranks.quantile(model.ranks, 0.005), ranks.quantile(model.ranks, 0.995)
+    counted = model.ranks.upto[CELLS - 1]
+    if counted < 200:  # too few residuals to show their own tails
+        reach = 2.58 + 12 / counted
+        model.lower, model.upper = min(model.lower, -reach), max(model.upper, reach)
+
+
+@inlined
+def _fit_afresh(stream: Record, desk: Record) -> None:
+    model = stream.model
+    recall(stream, desk, model.count)
+    model.centre = _without_glitches(desk, model.count)
+    if model.watched == 0:
+        ranges.begin(model.residual, model.centre)
+    for place in range(model.count):
+        ranges.include(model.residual, desk.recent[place])
+        desk.recent[place] -= model.centre
+    for term in range(len(model.sums)):
+        model.sums[term] = 0.0
+    model.depth = clip(model.count // 6, 1, LAGS)
+    model.used, model.intercept = 0, 0.0
+    autoregression.accumulate(model, desk.recent, model.count)
+    if model.gaussian:
+        ranks.assume_gaussian(model.ranks)
+
+
+@inlined
+def absorb(stream: Record, desk: Record) -> None:
+    """Adds to a grown model's sums the values that they lack."""
+    model = stream.model
+    count = model.count - model.summed + LAGS
+    recall(stream, desk, count)
+    for place in range(count):
+        desk.recent[place] = ranges.within(model.residual, desk.recent[place], 0.5) - model.centre
+    autoregression.accumulate(model, desk.recent, count)
+
+
+@inlined
+def _fade(stream: Record) -> None:
+    model = stream.model
+    memory = RESTLESS_MEMORY if stream.restless else CALM_MEMORY
+    if not model.gaussian and model.ranks.upto[CELLS - 1] > memory:
+        ranks.fade(model.ranks, memory / model.ranks.upto[CELLS - 1])
+    if stream.restless and model.sums[0] > memory:
+        share = memory / model.sums[0]
+        for term in range(len(model.sums)):
+            model.sums[term] *= share
+
+
+@inlined
+def _out_of_focus(model: Record) -> bool:
+    """The residuals have left the part of the histogram whose cells suit them."""
+    low, high = ranks.quantile(model.ranks, 0.02), ranks.quantile(model.ranks, 0.98)
+    blurred = high - low < 0.6 and model.size > 0.1 * model.scale * 1e-3
+    return bool(blurred or max(-low, high) > 55 or abs(model.bias) > 2 * model.scale)
+
+
+@occasional
+def learn_block(stream: Record, config: Record, desk: Record) -> None:
+    model = stream.model
+    young = model.count <= RING
+    if young:
+        _fit_afresh(stream, desk)
+    else:
+        absorb(stream, desk)
+        model.size += (stream.sizes - model.size * (model.count - model.summed)) / min(model.count, 1024)
+    stream.sizes, model.summed = 0.0, model.count
+    if young or model.count >= model.refit:
+        _fade(stream)
+        autoregression.solve(model, desk.factor)
+        if young or _out_of_focus(model):
+            reseed(stream, desk)
+        set_band(model, config.sigma)
+        model.refit = model.count + min(model.count // 8, 256)
+    if model.count < RING:
+        model.due = min(model.count + model.count // 3 + 1, RING)
+    else:
+        model.due = model.count + (BLOCK if model.count >= 4 * RING else BLOCK // 2)

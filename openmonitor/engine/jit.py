@@ -1,0 +1,85 @@
+"""How the engine's functions are compiled and cached."""
+
+import hashlib
+import inspect
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Record = Any  # one element of a dtype in records.py; numba gives it its fields as attributes
+
+# Nothing here allocates, so there is no reference counting. No fast-math flag may assume away NaN.
+_PART = {"error_model": "numpy", "_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+
+
+def inlined(function: Function) -> Function:
+    """A small part of a step, compiled into its caller."""
+    return cast(Function, numba.njit(function, forceinline=True, fastmath={"contract"}, **_PART))
+
+
+def summing(function: Function) -> Function:
+    """The same, and free to add in any order, which lets a loop use vector instructions."""
+    flags = {"contract", "reassoc", "nsz"}
+    return cast(Function, numba.njit(function, forceinline=True, fastmath=flags, **_PART))
+
+
+def occasional(function: Function) -> Function:
+    """A part that most steps skip, kept out of line."""
+    return cast(Function, numba.njit(function, **_PART))
+
+
+def kernel(function: Function, **options: Any) -> Function:
+    """A function that Python calls. It is compiled on first use and kept on disk, where there is room."""
+    # numba's cache notices an edit to the function's own file only, so the name carries the rest.
+    function.__qualname__ += "_" + _digest(Path(inspect.getfile(function)).parent)
+    compiled = numba.njit(function, **{"nogil": True, "error_model": "numpy", **options})
+    try:
+        compiled.enable_caching()
+    except RuntimeError:  # neither the package's folder nor the user's cache folder can be written
+        pass
+    return cast(Function, compiled)
+
+
+@cache
+def _digest(folder: Path) -> str:
+    paths = sorted({*folder.glob("*.py"), *Path(__file__).parent.glob("*.py")})
+    return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()[:12]
+
+
+def reader_of(dtype: Any) -> Callable[[int, int], Record]:
+    """Compiles `f(address, i)`: element i of the array of this dtype at that address."""
+    kind = numba.from_dtype(dtype)
+
+    def define(_: Any, address: Any, index: Any) -> Any:
+        def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            offset = builder.mul(arguments[1], arguments[1].type(dtype.itemsize))
+            return builder.inttoptr(builder.add(arguments[0], offset), context.get_value_type(kind))
+
+        return kind(numba.int64, numba.int64), build
+
+    return cast(Callable[[int, int], Record], intrinsic(define))
+
+
+def _copy(_: Any, target: Any, source: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        cgutils.raw_memcpy(builder, *arguments, context.get_constant(numba.int64, target.size), 1)
+        return context.get_dummy_value()
+
+    return numba.void(target, target), build
+
+
+# `copy(target, source)` for two records of one dtype; assigning one would compile to a store a byte.
+copy = cast(Callable[[Record, Record], None], intrinsic(_copy))
+
+
+@inlined
+def clip(value: float, low: float, high: float) -> float:
+    """NaN gives `low`, so that an index made from the result is always in bounds."""
+    value = value if value > low else low
+    return value if value < high else high

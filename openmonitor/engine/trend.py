@@ -1,0 +1,44 @@
+"""A straight line through the stream, fitted to the means of its blocks."""
+
+from openmonitor.engine import rivals
+from openmonitor.engine.jit import Record, inlined
+
+
+@inlined
+def at(line: Record, time: float) -> float:
+    return float(line.value + line.slope * (time - line.time))
+
+
+@inlined
+def learn(line: Record, time: float, value: float) -> None:
+    line.block_count += 1
+    line.block_time += time - line.time
+    line.block_value += value - line.value
+
+
+@inlined
+def end_block(line: Record, memory: float) -> None:
+    if line.block_count > 0:
+        keep = min(1.0, memory / (line.count + line.block_count))
+        time, value = line.block_time / line.block_count, line.block_value / line.block_count
+        share = line.block_count / (keep * line.count + line.block_count)
+        line.time_squares = keep * (line.time_squares + line.count * share * time * time)
+        line.products = keep * (line.products + line.count * share * time * value)
+        line.count = keep * line.count + line.block_count
+        line.time += share * time
+        line.value += share * value
+        line.slope = line.products / line.time_squares if line.time_squares > 0 else 0.0
+    line.block_count = line.block_time = line.block_value = 0.0
+
+
+@inlined
+def explained(line: Record) -> float:
+    """The variance that the line accounts for."""
+    return float(line.slope * line.products / line.count) if line.count else 0.0
+
+
+@inlined
+def forget(line: Record) -> None:
+    rivals.clear(line.rival)
+    line.count = line.time_squares = line.products = line.slope = 0.0
+    line.block_count = line.block_time = line.block_value = 0.0

@@ -1,0 +1,182 @@
+"""Monitors for many named streams, in one set of arrays."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from fnmatch import fnmatchcase
+from math import nan
+from pathlib import Path
+from typing import Any, Self, Unpack
+
+import numpy as np
+
+from openmonitor import columns, state
+from openmonitor.batch import Batch, Codes, Labels
+from openmonitor.events import Event
+from openmonitor.settings import REPORTING, Keywords, Settings
+from openmonitor.snapshot import Snapshot, take_snapshot
+from openmonitor.store import Store
+from openmonitor.stream import Stream
+from openmonitor.trace import Trace
+
+Overrides = Mapping[str, Mapping[str, Any]]
+
+
+class Fleet:
+    """One monitor for each stream name, made when the name first appears.
+
+    It takes the keywords of `Settings`. `overrides` gives other settings to the names that match a glob
+    pattern; the first pattern that matches wins.
+
+    >>> fleet = Fleet(overrides={"errors/*": {"direction": "up"}})
+    >>> trace = fleet.update_many(["cpu", "errors/api", "cpu"], [0.4, 2, 0.5])
+    >>> fleet["cpu"].count, fleet["errors/api"].settings.direction
+    (2, 'up')
+    """
+
+    def __init__(self, *, overrides: Overrides | None = None, **settings: Unpack[Keywords]) -> None:
+        self.overrides = {pattern: dict(changes) for pattern, changes in (overrides or {}).items()}
+        self._store = Store(_profiles(self.overrides, settings))
+        self._slots: dict[str, int] = {}
+        self._labels: dict[str, Labels] = {}
+        self._free = [0]
+
+    @property
+    def settings(self) -> Settings:
+        return self._store.profiles[0]
+
+    def update(self, stream: str, value: Any, time: Any = nan) -> list[Event]:
+        """Takes one value of one stream, and returns the events that it raised."""
+        if type(value) is not float:
+            value = columns.number(value)
+        if type(time) is not float:
+            time = columns.unix_time(time)
+        slot = self._slots.get(stream)
+        return self._store.one(int(self._admit([columns.name(stream)])[0]) if slot is None else slot, value, time)
+
+    def update_many(self, streams: Any, values: Any, times: Any = None) -> Trace:
+        """Takes rows of any streams, in order of arrival. The same as `update` on each."""
+        values = columns.values(values)
+        times = columns.times(times, len(values))
+        names, codes = columns.names(streams, len(values))
+        return self._store.many(self._admit(names)[codes], values, times)
+
+    def feed(self, batch: Batch) -> Trace:
+        """The same for a batch that a format has read, whose streams may carry labels."""
+        values = columns.values(batch.values)
+        times = columns.times(batch.times, len(values))
+        if len(batch.codes) != len(values):
+            raise ValueError(f"there are {len(batch.codes)} codes for {len(values)} values")
+        slots = self._admit([key.name for key in batch.keys])[batch.codes]
+        self._labels.update(key for key in batch.keys if key.labels)
+        return self._store.many(slots, values, times, batch.replayed)
+
+    def _admit(self, names: Sequence[str]) -> Codes:
+        """Each name's slot."""
+        slots, store = self._slots, self._store
+        new = [name for name in dict.fromkeys(names) if name not in slots]
+        if len(new) > len(self._free):
+            size = len(store.names)
+            store.grow(max(size + size // 2, len(slots) + len(new)))
+            self._free[:0] = range(len(store.names) - 1, size - 1, -1)
+        for name in new:
+            slots[name] = slot = self._free.pop()
+            store.names[slot] = name
+            if self.overrides:
+                store.streams["profile"][slot] = _profile_of(name, self.overrides)
+        return np.fromiter(map(slots.__getitem__, names), np.int32, len(names))
+
+    def remove(self, stream: str) -> None:
+        """Forgets a stream, and frees its memory for another."""
+        slot = self._slots.pop(columns.name(stream))
+        self._labels.pop(self._store.names[slot], None)
+        self._store.clear(slot)
+        self._free.append(slot)
+
+    def retune(self, *, overrides: Overrides | None = None, **settings: Unpack[Keywords]) -> None:
+        """Replaces the settings and keeps what was learned. Only what is reported may change."""
+        overrides = {pattern: dict(changes) for pattern, changes in (overrides or {}).items()}
+        profiles, stored = _profiles(overrides, settings), self._store.streams["profile"]
+        moves = {slot: _profile_of(name, overrides) for name, slot in self._slots.items()}
+        for old, new in {(0, 0)} | {(int(stored[slot]), new) for slot, new in moves.items()}:
+            before, after = self._store.profiles[old].to_dict(), profiles[new].to_dict()
+            for name in before.keys() - REPORTING:
+                if before[name] != after[name]:
+                    raise ValueError(f"{name} is {after[name]!r}, but the streams were learned with {before[name]!r}")
+        stored[list(moves)] = list(moves.values())
+        self.overrides = overrides
+        self._store.configure(profiles)
+
+    def snapshot(self) -> Snapshot:
+        """The reported figures of every stream, as columns that later updates leave alone."""
+        slots = self._slots.copy()
+        return take_snapshot(self._store, slots, [self._labels.get(name, ()) for name in slots])
+
+    def __getitem__(self, stream: str) -> Stream:
+        return Stream(self._store, self._slots[columns.name(stream)])
+
+    def __contains__(self, stream: object) -> bool:
+        return isinstance(stream, str | int | np.integer) and str(stream) in self._slots
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._slots)
+
+    def __len__(self) -> int:
+        return len(self._slots)
+
+    def __repr__(self) -> str:
+        return f"<Fleet of {len(self):,} streams>"
+
+    def to_bytes(self) -> bytes:
+        patterns = list(self.overrides)
+        changed = [list(changes) for changes in self.overrides.values()]
+        return state.dump(self._store, list(self._slots.values()), patterns=patterns, changed=changed, labels=self._labels)
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Self:
+        """Raises `state.Damaged` or `state.TooNew`, both of which are a ValueError."""
+        fleet = cls.__new__(cls)
+        fleet.__setstate__(data)
+        return fleet
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes the file whole or not at all."""
+        write_whole(Path(path), self.to_bytes())
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        return cls.from_bytes(Path(path).read_bytes())
+
+    __getstate__ = to_bytes
+
+    def __setstate__(self, data: bytes) -> None:
+        self._store, header = state.load(data)
+        self._slots = {name: slot for slot, name in enumerate(header["names"])}
+        self._free = [] if self._slots else [0]
+        self._labels = {name: tuple(map(tuple, pairs)) for name, pairs in header.get("labels", {}).items()}
+        self.overrides = {
+            pattern: {name: getattr(settings, name) for name in names}
+            for pattern, names, settings in zip(
+                header.get("patterns", ()), header.get("changed", ()), self._store.profiles[1:], strict=True
+            )
+        }
+
+
+def write_whole(path: Path, data: bytes) -> None:
+    """A crash at any step leaves either the old file or the new one."""
+    draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
+    try:
+        with draft.open("wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _profiles(overrides: Overrides, settings: Keywords) -> list[Settings]:
+    return [Settings(**{**settings, **changes}) for changes in ({}, *overrides.values())]
+
+
+def _profile_of(name: str, overrides: Overrides) -> int:
+    return next((place for place, pattern in enumerate(overrides, 1) if fnmatchcase(name, pattern)), 0)

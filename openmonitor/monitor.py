@@ -1,0 +1,67 @@
+"""A monitor for one stream."""
+
+from math import nan
+from typing import Any, Unpack
+
+from openmonitor import columns, state
+from openmonitor.engine import compiled
+from openmonitor.events import Event
+from openmonitor.settings import Keywords, Settings
+from openmonitor.store import ONE_STREAM, Store
+from openmonitor.stream import Stream
+from openmonitor.trace import Trace
+
+
+class Monitor(Stream):
+    """Watches one stream, and says when its model set must be extended or the stream has changed.
+
+    It takes the keywords of `Settings`. The rule is Kriegler's (2009), with an anytime-valid test.
+
+    >>> import numpy as np
+    >>> values = np.random.default_rng(1).normal(40, 1, 1000)
+    >>> values[800:] += 3
+    >>> [(e.cause, e.severity, e.onset) for e in Monitor().update_many(values).events]
+    [('level', 'warning', 800)]
+    """
+
+    def __init__(self, **settings: Unpack[Keywords]) -> None:
+        self._use(Store([Settings(**settings)]))
+
+    def _use(self, store: Store) -> None:
+        super().__init__(store, 0)
+        self._address = store.address
+        self._step = self._first_step
+        self._trial: Store | None = None
+
+    def _first_step(self, address: int, value: float, time: float) -> int:
+        self._step = compiled.one()
+        return self._step(address, value, time)
+
+    def update(self, value: Any, time: Any = nan) -> list[Event]:
+        """Takes one value, and returns the events that it raised: nearly always none."""
+        if type(value) is not float:
+            value = columns.number(value)
+        if type(time) is not float:
+            time = columns.unix_time(time)
+        step = self._step
+        written = step(self._address, value, time)
+        return self._store.finish(written, value, time) if written else []
+
+    def update_many(self, values: Any, times: Any = None) -> Trace:
+        """Takes a list, or a NumPy, pandas, Polars or Arrow column. The same as `update` on each."""
+        values = columns.values(values)
+        return self._store.many(ONE_STREAM, values, columns.times(times, len(values)))
+
+    def peek(self, value: Any, time: Any = nan) -> Stream:
+        """How the monitor would stand after this value, until the next peek. The monitor is unchanged."""
+        if self._trial is None:
+            self._trial = Store(self._store.profiles)
+        self._trial.mirror(self._store)
+        self._trial.one(0, columns.number(value), columns.unix_time(time))
+        return Stream(self._trial, 0)
+
+    def __getstate__(self) -> bytes:
+        return state.dump(self._store, [0])
+
+    def __setstate__(self, data: bytes) -> None:
+        self._use(state.load(data)[0])

@@ -1,0 +1,120 @@
+"""The one serialiser. Pickles, saved fleets, checkpoints and Spark's state are all these bytes.
+
+They are a fixed prefix, a compressed JSON header (settings, names, field layouts, open alerts), the
+records, and a CRC-32. Loading runs no code, and goes by field name: a field that is new starts at zero.
+"""
+
+import json
+import struct
+import zlib
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from functools import cache, lru_cache
+from typing import Any
+
+import numpy as np
+
+from openmonitor.engine import records
+from openmonitor.events import Event
+from openmonitor.settings import Settings
+from openmonitor.store import Store, raw
+
+VERSION = 1
+_MAGIC = b"openmon\0"
+_PREFIX = struct.Struct("<8sIII")  # the magic, the version, and the lengths of the layout and the header
+
+
+class Damaged(ValueError):
+    """The bytes are not a whole saved state."""
+
+
+class TooNew(ValueError):
+    """The bytes were saved by a later version of openmonitor."""
+
+
+def _leaves(dtype: Any, path: str = "", start: int = 0) -> Iterator[tuple[str, str, int, int]]:
+    """Each field's path, type, offset and size in bytes."""
+    if dtype.base.names is None:
+        yield path, dtype.base.str, start, dtype.itemsize
+    elif dtype.shape:
+        for place in range(dtype.shape[0]):
+            yield from _leaves(dtype.base, f"{path}{place}", start + place * dtype.base.itemsize)
+    else:
+        for name, (field, offset) in dtype.fields.items():
+            yield from _leaves(field, f"{path}.{name}", start + offset)
+
+
+@cache
+def _layout() -> bytes:
+    described = [[dtype.itemsize, list(_leaves(dtype))] for dtype in (records.STREAM, records.TABLES)]
+    return zlib.compress(json.dumps(described, separators=(",", ":")).encode())
+
+
+def dump(store: Store, slots: Sequence[int], **extra: Any) -> bytes:
+    """The streams in these slots, which load as slots 0, 1, and so on. `extra` is JSON data."""
+    chosen = np.asarray(slots, np.intp)
+    places = {slot: place for place, slot in enumerate(slots)} if store.alerts else {}
+    header = extra | {
+        "profiles": [settings.changed() for settings in store.profiles],
+        "names": [store.names[slot] for slot in slots],
+        "alerts": [(places[slot], sort, asdict(event)) for (slot, sort), event in store.alerts.items()],
+    }
+    text = json.dumps(header).encode()
+    parts = [_PREFIX.pack(_MAGIC, VERSION, len(_layout()), len(text)), _layout(), text, raw(store.streams)[chosen]]
+    if store.tables is not None:
+        parts.append(raw(store.tables)[chosen[store.streams["cycled"][chosen]]])
+    checksum = 0
+    for part in parts:
+        checksum = zlib.crc32(part, checksum)
+    return b"".join([*parts, checksum.to_bytes(4, "little")])
+
+
+@lru_cache(maxsize=4)
+def _stored_layouts(layout: bytes) -> Any:
+    return json.loads(zlib.decompressobj().decompress(layout, 1 << 20))
+
+
+def _read(body: memoryview, count: int, stored: Any, dtype: Any) -> tuple[Any, memoryview]:
+    size, leaves = stored or (dtype.itemsize, None)
+    rows = np.frombuffer(body, np.uint8, count * size).reshape(count, size)
+    if leaves is not None:
+        found = {(path, kind, length): offset for path, kind, offset, length in leaves}
+        rows, old = np.zeros((count, dtype.itemsize), np.uint8), rows
+        for path, kind, offset, length in _leaves(dtype):
+            if (at := found.get((path, kind, length))) is not None:
+                rows[:, offset : offset + length] = old[:, at : at + length]
+    return rows, body[count * size :]
+
+
+def load(data: bytes) -> tuple[Store, dict[str, Any]]:
+    """A store of the saved streams, and the header."""
+    if len(data) < _PREFIX.size + 4 or data[: len(_MAGIC)] != _MAGIC:
+        raise Damaged("this is not a saved openmonitor state")
+    body = memoryview(data)[:-4]
+    if zlib.crc32(body) != int.from_bytes(data[-4:], "little"):
+        raise Damaged("the saved state is damaged: its checksum does not match")
+    _, version, layout_length, header_length = _PREFIX.unpack_from(data)
+    if version > VERSION:
+        raise TooNew(f"the state has format {version}, and this openmonitor reads up to {VERSION}: upgrade it")
+    try:
+        layout, body = bytes(body[_PREFIX.size :][:layout_length]), body[_PREFIX.size + layout_length :]
+        header, body = json.loads(bytes(body[:header_length])), body[header_length:]
+        return _restore(header, body, (None, None) if layout == _layout() else _stored_layouts(layout)), header
+    except (ValueError, TypeError, LookupError, ArithmeticError, RecursionError, zlib.error) as error:
+        raise Damaged(f"the saved state is damaged: {error}") from error
+
+
+def _restore(header: Any, body: memoryview, layouts: Any) -> Store:
+    count = len(header["names"])
+    rows, body = _read(body, count, layouts[0], records.STREAM)
+    store = Store([Settings(**settings) for settings in header["profiles"]], max(count, 1))
+    store.names[:count] = map(str, header["names"])
+    raw(store.streams)[:count] = rows
+    cycled = np.flatnonzero(store.streams["cycled"])
+    if len(cycled) or store.streams["clock"]["stamps"].any():
+        store.add_tables()
+        raw(store.tables)[cycled], body = _read(body, len(cycled), layouts[1], records.TABLES)
+    if len(body):
+        raise ValueError("it is longer than its streams")
+    store.alerts = {(int(slot), bool(sort)): Event(**event) for slot, sort, event in header["alerts"]}
+    return store
