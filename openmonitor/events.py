@@ -30,7 +30,8 @@ class Event:
 
     `index` counts the stream's values from 0, missing ones too, and `onset` is the index at which the
     trouble most likely began. `time` is Unix seconds. A `resolved` event has the severity, cause and
-    onset of the alert that it ends; one that ends a silence has no cause.
+    onset of the alert that it ends; one that ends a silence has no cause. `extension` marks an alert,
+    or its end, that says the model set is too small, not that the stream changed.
     """
 
     kind: Kind
@@ -43,6 +44,7 @@ class Event:
     cause: str | None = None
     onset: int | None = None
     outcome: Outcome | None = None
+    extension: bool = False
     replayed: bool = False
     message: str
 

@@ -57,6 +57,7 @@ def event(note: Note, stream: str, value: float, time: float, replayed: bool) ->
         cause=cause,
         onset=None if cause is None else note.onset,
         outcome=_OUTCOMES[note.outcome] if kind == "resolved" else None,
+        extension=note.extension,
         replayed=replayed,
         message=message,
     )
