@@ -23,13 +23,14 @@ def chart(points: Points, rows: int, events: Sequence[Event]) -> dict[str, Any]:
     def place(index: int) -> float:
         return float(np.interp(index, points.row, x))
 
-    opened: dict[int | None, Event] = {}
+    # An incident may hold several warnings, and one `resolved` ends it. A lack of models is apart from it.
+    opened: dict[bool, Event] = {}
     incidents = []
     for event in events:
-        if event.severity == "warning" and event.kind == "alert":
-            opened[event.onset] = event
-        elif event.kind == "resolved":
-            opened.pop(event.onset, None)
+        if label(event) == "warning":
+            opened.setdefault(event.extension, event)
+        elif label(event) == "resolved":
+            opened.pop(event.extension, None)
             incidents.append([place(_onset(event)), place(event.index)])
     incidents += [[place(_onset(event)), place(rows)] for event in opened.values()]
     digits = _digits(points)

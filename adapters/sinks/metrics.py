@@ -95,7 +95,7 @@ def stream_families(status: Status, raised: Mapping[Alert, float]) -> Iterator[F
     severities = [_known(warnings, (("severity", "warning"),)), _known(infos, (("severity", "info"),))]
     yield Family("alerts_total", "Alerts, history left out.", severities)
     yield Family("open_alert", "1 for an open warning or silence.", by_cause(dict.fromkeys(opened, 1)))
-    yield Family("last_alert_timestamp_seconds", "When an alert was last raised.", by_cause(raised))
+    yield Family("last_alert_timestamp_seconds", "The last warning, silence or extension.", by_cause(raised))
     models = _grouped(((("model", model),), i, 1) for i, model in enumerate(streams.models))
     yield Family("model_info", "The model in force.", models)
 

@@ -18,6 +18,7 @@ from prometheus_client.registry import Collector
 
 from openmonitor.adapters.sinks.labels import exposition, stream_labels
 from openmonitor.adapters.sinks.metrics import Alert, Family, process_families, stream_families
+from openmonitor.adapters.sinks.text import label
 from openmonitor.adapters.status import Status
 from openmonitor.events import Event
 from openmonitor.snapshot import Snapshot
@@ -99,7 +100,7 @@ class MetricsServer:
         now = time.time()
         with self._raising:
             for event in events:
-                if event.kind in ("alert", "silent") and not event.replayed:
+                if label(event) in ("warning", "silent", "extended") and not event.replayed:
                     key = Alert(event.stream, event.cause or event.kind, event.severity)
                     self._raised.pop(key, None)
                     self._raised[key] = now

@@ -2,6 +2,7 @@
 "use strict";
 
 const LEFT = 64, RIGHT = 10, TOP = 8, EPSILON_HEIGHT = 48, GAP = 16, AXIS = 22;
+const VAST = 1e300;  // an axis beyond this would overflow
 const DAY = 86400;
 const TIME_STEPS = [1, 2, 5, 15, 30, 60, 120, 300, 900, 1800, 3600, 7200, 10800, 21600, 43200,
                     DAY, 2 * DAY, 4 * DAY, 7 * DAY, 14 * DAY];
@@ -148,8 +149,9 @@ class Chart {
   heights(columns) {
     const known = columns.filter(column => column.low !== null);
     if (!known.length) return [0, 1];
-    const low = Math.min(...known.map(c => c.low)), high = Math.max(...known.map(c => c.high));
-    const span = high - low || Math.abs(high) || 1;
+    const low = clamp(Math.min(...known.map(c => c.low)), -VAST, VAST);
+    const high = clamp(Math.max(...known.map(c => c.high)), -VAST, VAST);
+    const span = Math.max(high - low || Math.abs(high) || 1, Math.abs(high) / 1e13, 1 / VAST);
     const bottom = clamp(Math.min(...known.map(c => c.lower ?? low)), low - span / 6, low);
     const top = clamp(Math.max(...known.map(c => c.upper ?? high)), high, high + span / 6);
     return [bottom - span / 25, top + span / 25];
@@ -196,13 +198,17 @@ class Chart {
     const banded = columns.filter(c => c.lower !== null && c.upper !== null);
     fill("band", [...banded.map(c => [X(c.x), Y(c.upper)]), ...banded.map(c => [X(c.x), Y(c.lower)]).reverse()]);
     for (const [start, end] of this.incidents) shade(X(start), Math.max(X(end), X(start) + 2));
-    pen.strokeStyle = colour("line");
+    pen.strokeStyle = pen.fillStyle = colour("line");
     pen.beginPath();
+    const missing = i => (columns[i]?.low ?? null) === null;
     columns.forEach((c, i) => {
-      if (c.low === null) return;
-      if (columns[i - 1]?.low === null) pen.moveTo(X(c.x), Y(c.low));
+      if (missing(i)) return;
+      if (missing(i - 1)) pen.moveTo(X(c.x), Y(c.low));
       pen.lineTo(X(c.x), Y(c.low));
-      pen.lineTo(X(c.x) + 0.01, Y(c.high));
+      pen.lineTo(X(c.x), Y(c.high));
+      if (columns.length < width / 12 || (missing(i - 1) && missing(i + 1))) {
+        pen.fillRect(X(c.x) - 1.5, Y(c.low) - 1.5, 3, 3);
+      }
     });
     pen.stroke();
     const doubt = columns.map(c => [X(c.x), E(c.epsilon ?? 0)]);

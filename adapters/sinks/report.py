@@ -79,6 +79,7 @@ class Report:
         data = json.dumps(chart(points, rows, events), separators=(",", ":"), allow_nan=False)
         facts = [text.counted(streams.count[i], "value")]
         facts += [f"{streams.missing[i]:,} missing"] * bool(streams.missing[i])
+        facts += [text.counted(streams.warnings[i], "warning")] * bool(streams.warnings[i])
         if text.clock(streams.first_time[i]):
             facts.append(f"{text.clock(streams.first_time[i])} to {text.clock(streams.last_time[i])} UTC")
         facts += [f"{tag}={value}" for tag, value in streams.labels[i]]
@@ -88,7 +89,7 @@ class Report:
 <canvas tabindex="0" role="img" aria-label="The values, their band and ε"></canvas>
 <script type="application/json">{data}</script>
 <div class="notes"><div>{_events(events, self._counts.get(name, 0))}</div>
-<div><h3>Model at the end</h3><p>{_escape(streams.models[i])}, with ε = {streams.epsilon[i]:.2f}</p>
+<div><h3>Model at the end</h3><p>{_escape(streams.models[i])}, with ε&nbsp;=&nbsp;{streams.epsilon[i]:.2f}</p>
 <h3>Plausibility within the set</h3>{_plausibility(getattr(fleet[name], "plausibility", dict)())}</div></div>
 </section>"""
 

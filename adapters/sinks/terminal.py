@@ -5,14 +5,12 @@ Every cell is a `Text`, so that rich never reads users' text as markup or emoji 
 
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence, Set
 from typing import Self
 
-from rich import box
 from rich.cells import cell_len, set_cell_size
 from rich.console import Console, Group, RenderableType
 from rich.live import Live
-from rich.table import Table
 from rich.text import Text
 
 from openmonitor.adapters.sinks import text
@@ -26,6 +24,9 @@ from openmonitor.trace import Trace
 BUSY_SECONDS, IDLE_SECONDS = 0.25, 2.0  # between frames
 LATEST_EVENTS = 6
 SUMMARY_ROWS = 40
+GAP = 2  # between columns
+
+Columns = dict[str, list[Text]]  # by heading; one that starts with ">" is aligned right
 
 STYLES = {
     "warning": "bold red",
@@ -96,7 +97,7 @@ class LiveView:
         room = max(free - len(below), 1)
         shown = text.worst_first(streams, status.silent)[:room].tolist()
         more = f"and {len(streams) - room:,} more, none worse" if len(streams) > room else ""
-        return Group(*heading, self._table(status, shown, width), Text(more, "dim"), *below)
+        return Group(*heading, *self._table(status, shown, width), Text(more, "dim"), *below)
 
     def _heading(self, status: Status) -> Text:
         notes = ["reading history"] * status.replaying
@@ -107,38 +108,32 @@ class LiveView:
         heading.append(text.headline(status.streams, status.silent))
         return heading.append("  " + ", ".join(notes), "yellow") if notes else heading
 
-    def _table(self, status: Status, shown: Sequence[int], width: int) -> Table:
+    def _table(self, status: Status, shown: Sequence[int], width: int) -> list[Text]:
         streams = status.streams
-        states = [text.state(streams, i, status.silent) for i in shown]
         columns = {
             "stream": [Text(text.printable(streams.names[i])) for i in shown],
             "recent": [],
             ">value": [Text(text.number(streams.value[i])) for i in shown],
-            ">ε": [_epsilon(streams.epsilon[i]) for i in shown],
-            "model": [Text(text.printable(streams.models[i])) for i in shown],
-            "state": [Text(words, STYLES[kind]) for kind, words in states],
+            **_standing(streams, shown, "state", status.silent),
         }
         if width < 80:
             del columns[">value"], columns["model"]
-        sizes = {name: max([len(name), *(cell.cell_len for cell in own)]) for name, own in columns.items()}
+        sizes = _sizes(columns)
         # The name, the model and the sparkline share what the other columns and the gaps leave.
-        free = width + 2 - sum(2 + size * (name in (">value", ">ε", "state")) for name, size in sizes.items())
-        model_width = min(sizes.get("model", 0), max(free * 2 // 5, free - sizes["stream"] - 24))
-        name_width = min(sizes["stream"], max(free - model_width - 10, 6))
-        spark_width = min(max(free - model_width - name_width, 6), 48)
-        for cell in columns.get("model", ()):
-            cell.truncate(model_width, overflow="ellipsis")
+        free = width - _width(sizes) + sum(sizes.get(name, 0) for name in ("stream", "recent", "model"))
+        if "model" in sizes:
+            sizes["model"] = min(sizes["model"], max(free // 3, free - sizes["stream"] - 24))
+            free -= sizes["model"]
+        sizes["stream"] = min(sizes["stream"], max(free - 12, 6))
+        sizes["recent"] = min(max(free - sizes["stream"], 6), 48)
         for cell in columns["stream"]:
-            cell.plain = _shortened(cell.plain, name_width)
+            cell.plain = _shortened(cell.plain, sizes["stream"])
         with self._lock:
             self._sparklines.keep_only(streams.names)
-            for i, (kind, _) in zip(shown, states, strict=True):
-                line = self._sparklines.draw(streams.names[i], spark_width)
-                columns["recent"].append(Text(line, "red" if kind == "warning" else "blue"))
-        table = _table(*columns)
-        for row in zip(*columns.values(), strict=True):
-            table.add_row(*row)
-        return table
+            for i in shown:
+                line = self._sparklines.draw(streams.names[i], sizes["recent"])
+                columns["recent"].append(Text(line, "red" if streams.alerting[i] else "blue"))
+        return _head(sizes) + [_line(cells, sizes) for cells in zip(*columns.values(), strict=True)]
 
     def _latest(self, events: Sequence[Event], room: int) -> list[Text]:
         """As many of the newest events as fit in `room` lines, each with its whole sentence."""
@@ -160,34 +155,67 @@ def summary(streams: Snapshot, console: Console | None = None) -> None:
     """Prints how each stream ended, worst first, and what the columns mean."""
     console = console or Console()
     shown = text.worst_first(streams, past=True)[:SUMMARY_ROWS].tolist()
-    table = _table("stream", ">values", ">warnings", ">outliers", "model", ">ε", "at the end")
-    for column in (table.columns[0], table.columns[4]):
-        column.no_wrap, column.overflow = False, "fold"
-    for i in shown:
-        kind, words = text.state(streams, i)
-        table.add_row(
-            Text(text.printable(streams.names[i])),
-            Text(f"{streams.count[i]:,}"),
-            Text(f"{streams.warnings[i]:,}", STYLES["warning"] if streams.warnings[i] else "dim"),
-            Text(f"{streams.outliers[i]:,}", STYLES["outlier"] if streams.outliers[i] else "dim"),
-            Text(text.printable(streams.models[i])),
-            _epsilon(streams.epsilon[i]),
-            Text(words, STYLES[kind]),
-        )
+    columns = {
+        "stream": [Text(text.printable(streams.names[i])) for i in shown],
+        ">values": [Text(f"{streams.count[i]:,}") for i in shown],
+        ">warnings": [_count(streams.warnings[i], "warning") for i in shown],
+        ">outliers": [_count(streams.outliers[i], "outlier") for i in shown],
+        **_standing(streams, shown, "at the end"),
+    }
     console.print(Text(text.headline(streams), "bold"))
-    if shown:
-        console.print(table)
-        if len(streams) > len(shown):
-            console.print(Text(f"and {len(streams) - len(shown):,} more, none worse; --json lists them all"))
-        console.print(Text("\n" + "\n".join(f"{term}: {means}" for term, means in text.TERMS.items()), "dim"))
+    if not shown:
+        return
+    models: list[Text] = []
+    if _width(_sizes(columns)) > console.width:  # each model takes a line of its own, and so may a long name
+        models = [Text(f"  model: {model}", "dim") for model in columns.pop("model")]
+    sizes = _sizes(columns)
+    sizes["stream"] = max(sizes["stream"] - max(_width(sizes) - console.width, 0), len("stream"))
+    lines = _head(sizes)
+    for n, (name, *cells) in enumerate(zip(*columns.values(), strict=True)):
+        apart = name.cell_len > sizes["stream"]
+        lines += [name] * apart + [_line([Text() if apart else name, *cells], sizes), *models[n : n + 1]]
+    if len(streams) > len(shown):
+        lines.append(Text(f"and {len(streams) - len(shown):,} more, none worse; --json lists them all"))
+    lines += [Text(), *(Text(f"{term}: {means}", "dim") for term, means in text.TERMS.items())]
+    console.print(Group(*lines))
 
 
-def _table(*headings: str) -> Table:
-    """A heading that starts with ">" is aligned right."""
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
-    for heading in headings:
-        table.add_column(heading.lstrip(">"), justify="right" if heading[0] == ">" else "left", no_wrap=True)
-    return table
+def _standing(
+    streams: Snapshot, shown: Sequence[int], heading: str, silent: Set[str] = frozenset()
+) -> Columns:
+    states = (text.state(streams, i, silent) for i in shown)
+    return {
+        ">ε": [_epsilon(streams.epsilon[i]) for i in shown],
+        "model": [Text(text.printable(streams.models[i])) for i in shown],
+        heading: [Text(words, STYLES[kind]) for kind, words in states],
+    }
+
+
+def _sizes(columns: Columns) -> dict[str, int]:
+    return {name: max([len(name.lstrip(">")), *(c.cell_len for c in own)]) for name, own in columns.items()}
+
+
+def _width(sizes: dict[str, int]) -> int:
+    return sum(sizes.values()) + GAP * (len(sizes) - 1)
+
+
+def _head(sizes: dict[str, int]) -> list[Text]:
+    headings = [Text(heading.lstrip(">"), "bold") for heading in sizes]
+    return [_line(headings, sizes), Text("─" * _width(sizes), "dim", no_wrap=True, overflow="crop")]
+
+
+def _line(cells: Iterable[Text], sizes: dict[str, int]) -> Text:
+    line = Text(no_wrap=True, overflow="crop")
+    for cell, (heading, size) in zip(cells, sizes.items(), strict=True):
+        cell.truncate(size, overflow="ellipsis")
+        cell.align("right" if heading[0] == ">" else "left", size)
+        line.append(cell).append(" " * GAP)
+    line.rstrip()
+    return line
+
+
+def _count(count: int, label: str) -> Text:
+    return Text(f"{count:,}", STYLES[label] if count else "dim")
 
 
 def _epsilon(value: float) -> Text:

@@ -11,9 +11,6 @@ from numpy.typing import NDArray
 from openmonitor.events import Event, rfc3339
 from openmonitor.snapshot import Snapshot
 
-# The causes that say the model set lacks something. The others say that the stream changed.
-MISFITS = ("order", "season", "trend", "volatility", "misfit")
-
 TERMS = {
     "warning": "the stream did something new and kept at it, or no model fits it",
     "outlier": "one value far outside all that came before",
@@ -60,7 +57,7 @@ def label(event: Event) -> str:
     """One word for an event: warning, extended, info, outlier, silent or resolved."""
     if event.kind != "alert":
         return event.kind
-    return "extended" if event.severity == "info" and event.cause in MISFITS else event.severity
+    return "extended" if event.severity == "info" and event.extension else event.severity
 
 
 def is_news(event: Event) -> bool:
@@ -103,8 +100,8 @@ def worst_first(streams: Snapshot, silent: Set[str] = frozenset(), past: bool = 
 def headline(streams: Snapshot, silent: Set[str] = frozenset()) -> str:
     """A whole fleet in one line."""
     parts = [counted(len(streams), "stream"), counted(int(streams.count.sum()), "value")]
-    alerting = int(streams.alerting.sum())
-    parts.append(counted(alerting, "open warning") if alerting else "no open warning")
+    warnings, still_open = int(streams.warnings.sum()), int(streams.alerting.sum())
+    parts.append(f"{counted(warnings, 'warning')} ({still_open:,} open)" if warnings else "no warnings")
     if silent:
         parts.append(f"{len(silent):,} silent")
     return ", ".join(parts)

@@ -13,7 +13,9 @@ groups:
 
       # Its severity is `info` if the monitor extended the set itself, and `warning` if someone has to.
       - alert: ExtendModelSet
-        expr: openmonitor:alert:active{cause=~"order|season|trend|volatility|misfit"}
+        expr: |
+          openmonitor:alert:active{severity="info"}
+          or openmonitor:alert:active{cause=~"order|season|trend|volatility|misfit"}
         annotations:
           summary: "No model in the set explained {{ $labels.stream }} ({{ $labels.cause }})"
           description: >-

@@ -28,7 +28,7 @@ tests:
     input_series:
       - series: openmonitor_last_alert_timestamp_seconds{stream="pump", team="plant", cause="level", severity="warning"}
         values: _x2 100x30
-      - series: openmonitor_last_alert_timestamp_seconds{stream="web", cause="season", severity="info"}
+      - series: openmonitor_last_alert_timestamp_seconds{stream="web", cause="variance", severity="info"}
         values: _x2 100x30
       - series: openmonitor_last_alert_timestamp_seconds{stream="door", cause="silent", severity="warning"}
         values: _x2 100x30
@@ -37,9 +37,9 @@ tests:
       - eval_time: 2m
         alertname: ExtendModelSet
         exp_alerts:
-          - exp_labels: {stream: web, cause: season, severity: info}
+          - exp_labels: {stream: web, cause: variance, severity: info}
             exp_annotations:
-              summary: No model in the set explained web (season)
+              summary: No model in the set explained web (variance)
               description: The monitor has extended the model set.
       - &silent
         eval_time: 2m
@@ -67,13 +67,13 @@ tests:
       - {<<: *silent, eval_time: 30m}
       - {eval_time: 30m, alertname: StreamChanged}
 
-  - name: an old alert, and a move within the stream's past range, are no news
+  - name: an old alert is no news to a Prometheus that first sees it late
     interval: 1m
     input_series:
       - series: openmonitor_last_alert_timestamp_seconds{stream="pump", cause="level", severity="warning"}
         values: _x20 100x5
       - series: openmonitor_last_alert_timestamp_seconds{stream="web", cause="level", severity="info"}
-        values: _x20 1190x5
+        values: _x20 100x5
     alert_rule_test:
       - {eval_time: 21m, alertname: StreamChanged}
       - {eval_time: 21m, alertname: ExtendModelSet}

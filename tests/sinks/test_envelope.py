@@ -75,3 +75,5 @@ def test_incidents_run_from_onset_to_their_end_or_the_streams():
         event(index=82, onset=80),
     ]
     assert charted(np.arange(100), events=events)["incidents"] == [[10, 30], [80, 99]]
+    events.insert(1, event(index=22, onset=20))
+    assert charted(np.arange(100), events=events)["incidents"] == [[10, 30], [80, 99]]

@@ -107,9 +107,14 @@ def test_history_is_no_news_until_an_incident_outlasts_it(scrape):
 def test_an_alert_that_has_ended_shows_for_a_while(scrape, monkeypatch):
     before = time.time()
     events = [event("brief"), event("brief", "resolved"), event("brief", "silent", cause=None)]
+    events += [
+        event("brief", severity="info", cause="variance", extension=True),
+        event("brief", severity="info"),
+    ]
     page = scrape(snapshot(["brief"]), events)
-    for cause in ("level", "silent"):
-        labels = {"stream": "brief", "cause": cause, "severity": "warning"}
+    assert page.count(b"last_alert_timestamp_seconds{") == 3
+    for cause, severity in (("level", "warning"), ("silent", "warning"), ("variance", "info")):
+        labels = {"stream": "brief", "cause": cause, "severity": severity}
         assert before <= value(page, "last_alert_timestamp_seconds", **labels) <= time.time()
     monkeypatch.setattr(prometheus, "KEPT_SECONDS", -1)
     assert b"last_alert_timestamp_seconds{" not in scrape(snapshot(["brief"]))

@@ -31,10 +31,11 @@ def test_the_worst_stream_is_first_with_its_line_and_the_events_below():
         epsilon=[0.01, 0.6, 0.0, 0.3],
         alerting=[False, False, False, True],
         causes=["", "", "", "level"],
+        warnings=[1, 0, 0, 1],
     )
     rows = traced("broken", [1, 1, 8, 8])
     lines = frame(status(streams, silent={"quiet"}), [event("broken")], rows)
-    assert lines[0].strip() == "openmonitor  4 streams, 400 values, 1 open warning, 1 silent"
+    assert lines[0].strip() == "openmonitor  4 streams, 400 values, 2 warnings (1 open), 1 silent"
     assert [line.split()[0] for line in lines[3:7]] == ["broken", "quiet", "doubtful", "calm"]
     assert lines[3].split() == ["broken", "▁▁██", "1.5", "0.30", "AR(1)", "level", "changed"]
     assert [line.split() for line in lines[-2:]] == [
@@ -91,7 +92,7 @@ def test_the_view_redraws_by_itself_and_gives_the_cursor_back(monkeypatch):
 
 
 def test_plain_lines(capsys):
-    extension = {"severity": "info", "cause": "order", "message": "a second lag", "time": None}
+    extension = {"severity": "info", "extension": True, "message": "a second lag", "time": None}
     text.write_lines([event(replayed=True), event(**extension), event(kind="resolved", **extension)])
     assert capsys.readouterr().out.splitlines() == [
         "2023-11-14 22:13:20  warning   pump: level rose (history)",
@@ -104,9 +105,16 @@ def test_the_summary_ranks_past_trouble_and_explains_itself():
     n = terminal.SUMMARY_ROWS + 5
     terminal.summary(snapshot([f"s{i}" for i in range(n)], warnings=[0] * (n - 1) + [2]), console)
     output = console.file.getvalue()
-    assert output.splitlines()[3].split() == [f"s{n - 1}", "100", "2", "0", "AR(1)", "0.05", "ok"]
+    assert output.splitlines()[3].split() == [f"s{n - 1}", "100", "2", "0", "0.05", "AR(1)", "ok"]
     assert "and 5 more" in output
     assert "ε: the probability that none" in output
+
+
+def test_a_narrow_summary_cuts_neither_name_nor_model():
+    console, name, model = screen(), "datacentre/" * 6, "AR(3) + daily cycle + weekly cycle + volatility"
+    terminal.summary(snapshot([name], models=[model]), console)
+    rows = [line.split() for line in console.file.getvalue().splitlines()[3:6]]
+    assert rows == [[name], ["100", "0", "0", "0.05", "ok"], ["model:", *model.split()]]
 
 
 @pytest.mark.parametrize(
