@@ -9,13 +9,42 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import cgutils
+from numba.core.compiler import Compiler
 from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Record = Any  # one element of a dtype in records.py; numba gives it its fields as attributes
 
-# Nothing here allocates, so there is no reference counting. No fast-math flag may assume away NaN.
-_PART = {"error_model": "numpy", "_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+
+class _PartCompiler(Compiler):  # type: ignore[misc]
+    """Leaves a part as LLVM code, for the kernel that uses it to optimise once.
+
+    numba would optimise and assemble each part with all that it calls, at every level of nesting, which
+    makes the first run three times as long. Should these private names change, that is all that happens.
+    """
+
+    def __init__(self, typing: Any, target: Any, _: Any, *rest: Any) -> None:
+        library = target.codegen().create_library("part")
+        library._optimize_final_module = lambda: None
+        library._finalize_final_module = lambda: setattr(library, "_finalized", True)
+        super().__init__(typing, target, library, *rest)
+
+    def compile_extra(self, function: Any) -> Any:
+        self.state.flags.no_compile = True
+        result = super().compile_extra(function)
+        result = result._replace(entry_point=object().__dir__)  # a key for callers: any unique builtin
+        self.state.targetctx.insert_user_function(result.entry_point, result.fndesc, [result.library])
+        return result
+
+
+# Parts allocate nothing and Python never calls them. No fast-math flag may assume away NaN.
+_PART = {
+    "pipeline_class": _PartCompiler,
+    "error_model": "numpy",
+    "_nrt": False,
+    "no_cpython_wrapper": True,
+    "no_cfunc_wrapper": True,
+}
 
 
 def inlined(function: Function) -> Function:
