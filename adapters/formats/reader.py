@@ -1,71 +1,178 @@
-"""Bytes to batches."""
+"""One input's bytes to batches, however they are chunked: what is held back, and for how long."""
 
-from collections.abc import Iterator
-from datetime import UTC, datetime
-from typing import Any, BinaryIO
+import re
+from typing import Any
 
-import numpy as np
+from openmonitor.adapters.formats.cells import records
+from openmonitor.adapters.formats.dialect import Dialect, find_dialect, from_state, to_state
+from openmonitor.adapters.formats.direction import Direction
+from openmonitor.adapters.formats.lines import MAX_LINE, Lines, cut, encoding_of, unit_size
+from openmonitor.adapters.formats.options import NoRows, Options, Undecided, Unreadable
+from openmonitor.adapters.formats.rows import QUOTED, empty_batch, to_batch
+from openmonitor.adapters.formats.table import Table
+from openmonitor.batch import Batch, Reject
 
-from openmonitor.adapters.formats.options import Options
-from openmonitor.batch import Batch, Key, Reject
-
-
-def _time(text: str) -> float:
-    try:
-        return float(text)
-    except ValueError:
-        time = datetime.fromisoformat(text)
-        return (time if time.tzinfo else time.replace(tzinfo=UTC)).timestamp()
+VERSION = 1
+# Bytes from the start that the dialect is worked out from. A longer sample is tried only if one leaves doubt.
+SAMPLES = (1 << 16, 1 << 20, 1 << 24)
+FEWEST_LINES = 40  # in any sample but the longest
+MAX_NOTES = 20
 
 
 class Reader:
-    def __init__(self, options: Options, source: str = "", prefix: str = "", state: Any = None) -> None:
-        self.source, self.prefix, self.held = source, prefix, b""
-        self.header, self.line = (state["header"], state["line"]) if state else (None, 0)
+    """Reads one file or connection, and does no I/O.
+
+    `state` resumes a reader. `previous` is the state of the file before a rotation, whose dialect holds for
+    a file that starts without a header. `reversible`: the caller will turn round an input that runs backwards.
+    `notes` collects what the user must be told, each thing once.
+
+    >>> reader = Reader(Options())
+    >>> [batch] = reader.feed(b"time,load\\n2024-03-01,0.5\\n2024-03-02,12", idle=True)
+    >>> batch.keys[0].name, batch.values.tolist(), reader.pending
+    ('load', [0.5], 13)
+    """
+
+    def __init__(
+        self,
+        options: Options,
+        source: str = "",
+        prefix: str = "",
+        state: dict[str, Any] | None = None,
+        previous: dict[str, Any] | None = None,
+        reversible: bool = False,
+    ) -> None:
+        self.notes: list[str] = []
+        self.direction, self._reversible = Direction(), reversible
+        self._options, self._source, self._prefix = options, source, prefix
+        self._told: set[str] = set()
+        self._held = bytearray()
+        self._tried = 0  # so many held bytes were not enough to settle the dialect
+        if max(stored["version"] for stored in (state, previous, {"version": 0}) if stored) > VERSION:
+            raise Unreadable("its stored dialect was written by a newer version of openmonitor")
+        earlier = previous and (previous["dialect"] or previous["previous"])
+        state = state or {"line": 1, "skipping": False, "encoding": None, "dialect": None, "previous": earlier}
+        self._line: int = state["line"]
+        self._skipping: bool = state["skipping"]  # within a line that is too long
+        self._encoding: str | None = state["encoding"]
+        self._dialect: Dialect | None = state["dialect"] and from_state(state["dialect"])
+        self._previous: Dialect | None = state["previous"] and from_state(state["previous"])
+        self._stored: tuple[Dialect, dict[str, Any]] | None = None
 
     @property
     def pending(self) -> int:
-        return len(self.held)
+        """How many of the last bytes fed have not become rows yet."""
+        return len(self._held)
 
     def state(self) -> dict[str, Any]:
-        return {"header": self.header, "line": self.line}
+        """JSON-ready. A reader made from it goes on from the first pending byte."""
+        dialect = self._dialect or self._previous
+        if dialect and (self._stored is None or self._stored[0] is not dialect):
+            self._stored = dialect, to_state(dialect)
+        stored = self._stored and self._stored[1]
+        return {
+            "version": VERSION,
+            "line": self._line,
+            "skipping": self._skipping,
+            "encoding": self._encoding,
+            "dialect": stored if self._dialect else None,
+            "previous": None if self._dialect else stored,
+        }
 
     def describe(self) -> str | None:
-        return self.header and f"CSV with {', '.join(self.header)}"
+        return self._dialect.describe() if self._dialect else None
 
     def feed(self, data: bytes, idle: bool = False, final: bool = False) -> list[Batch]:
-        *lines, self.held = (self.held + data + b"\n" * final).split(b"\n")
-        keys: dict[str, int] = {}
-        rows, rejects = [], []
-        for line in lines:
-            self.line += 1
-            cells = line.decode(errors="replace").strip().split(",")
-            if cells == [""]:
+        """`idle`: nothing more is at hand, so settle the dialect now if the whole lines allow it.
+
+        `final`: the input has ended, so a last line without a line end counts.
+        """
+        self._held += data
+        batches: list[Batch] = []
+        span = MAX_LINE
+        while self._held and not (self._skipping and not self._skip()):
+            if self._dialect is None and self._settle(idle, final) is False:
+                break
+            window = min(span, self.pending)
+            lines = self._cut(window, final)
+            if not lines and window == MAX_LINE:
+                text = self._held[: 4 * QUOTED].decode(self._encoding or "utf-8", "backslashreplace")
+                batches.append(empty_batch(self._source, Reject("too_long", self._line, text[:QUOTED])))
+                self._skipping = True
                 continue
-            if self.header is None:
-                self.header = cells if cells[-1][:1].isalpha() else ["value"]
-                if self.header is cells:
-                    continue
+            if isinstance(self._dialect, Table):
+                separator = self._dialect.separator
+                whole = records(lines, separator, final and window == self.pending)
+                lines = records(lines.first(1), separator, True) if not whole and window == MAX_LINE else whole
+            if lines and self._dialect:
+                batch, used = self._read(self._dialect, lines)
+                batches += [batch] * (batch.lines > 0)
+                span = min(MAX_LINE, 4096 + 4 * used)  # a new header ends a batch, and the next may be near
+            elif window < self.pending:
+                span = MAX_LINE
+            else:
+                break
+        return batches
+
+    def _cut(self, size: int, final: bool = False) -> Lines:
+        final = final and size >= self.pending
+        return cut(bytes(memoryview(self._held)[:size]), self._encoding or "utf-8", self._line, final)
+
+    def _skip(self) -> bool:
+        """Drops the held part of a line that is too long, and says whether that was all of it."""
+        lines, size = self._cut(self.pending), unit_size(self._encoding or "utf-8")
+        del self._held[: lines.raw_ends[0] if lines else max(0, self.pending // size - 1) * size]
+        self._line += bool(lines)
+        self._skipping = not lines
+        return bool(lines)
+
+    def _read(self, dialect: Dialect, lines: Lines) -> tuple[Batch, int]:
+        """Reads up to the next new header, if there is one, and returns how many bytes that was."""
+        rows = dialect.read(lines, self._options)
+        if isinstance(dialect, Table) and (found := dialect.next_header(rows)):
+            index, table = found
+            rows = dialect.read(lines := lines.first(index), self._options)
+            self._dialect, self._previous, self._tried = table, dialect, 0
+        used = int(lines.raw_ends[-1]) if lines else 0
+        del self._held[:used]
+        self._line = int(lines.numbers[-1])
+        batch = to_batch(rows, self._options, self._source, self._prefix, self._tell)
+        self.direction.see(batch)
+        if self.direction.settled and self.direction.backwards and not self._reversible:
+            self._tell("its newest row is first, and only `scan` can put that in order")
+        return batch, used
+
+    def _settle(self, idle: bool, final: bool) -> bool | None:
+        """Whether the dialect is now known; None if the first line is too long to tell anything."""
+        if self.pending >= MAX_LINE and not re.search(b"[\r\n]", memoryview(self._held)[: MAX_LINE - 1]):
+            return None
+        sizes = [size for size in SAMPLES if self._tried < size <= self.pending]
+        grown = self.pending > self._tried + (self._tried // 8 if self._tried > SAMPLES[0] else 0)
+        if final or (idle and grown):
+            sizes.append(self.pending)
+        for size in sizes:
+            self._tried = size
+            last = size >= SAMPLES[-1] or (final and size == self.pending)
+            sample = bytes(self._held[:size])
+            encoding = self._encoding or encoding_of(sample if last else sample[: sample.rfind(b"\n") + 1] or sample, self._options.encoding)
+            lines = cut(sample, encoding, self._line, final and size == self.pending)
+            if len(lines) < FEWEST_LINES and not last and not (idle and size == self.pending):
+                continue
+            notes: list[str] = []
             try:
-                row = dict(zip(self.header, cells, strict=True))
-                time = _time(row.pop(self.header[0])) if len(row) > 1 else np.nan
-                stream = row.pop("stream", None)
-                for name, value in [(n, float(v or "nan")) for n, v in row.items()]:
-                    name = "/".join(filter(None, (self.prefix, stream or name)))
-                    rows.append((keys.setdefault(name, len(keys)), time, value))
-            except ValueError:
-                rejects.append(Reject("value", self.line, ",".join(cells)))
-        if not lines:
-            return []
-        codes, times, values = np.array(rows, float).reshape(-1, 3).T.copy()
-        names = [Key(name) for name in keys]
-        return [Batch(names, codes.astype(np.int32), times, values, self.source, None, False, len(lines), rejects)]
+                self._dialect = find_dialect(lines, self._options, last, notes.append, self._previous)
+            except Undecided as doubt:
+                if last and not (isinstance(doubt, NoRows) and final and (~lines.skipped()).sum() <= 1):
+                    raise
+                if idle and size == self.pending and not isinstance(doubt, NoRows):
+                    self._tell(f"waiting for more lines, since {doubt}")
+                continue
+            self._encoding = encoding
+            for note in notes:
+                self._tell(note)
+            return True
+        return False
 
-
-class read_file:
-    def __init__(self, file: BinaryIO, options: Options, source: str = "", prefix: str = "") -> None:
-        self.file, self.reader = file, Reader(options, source, prefix)
-        self.describe = self.reader.describe
-
-    def __iter__(self) -> Iterator[Batch]:
-        yield from self.reader.feed(self.file.read(), final=True)
+    def _tell(self, note: str) -> None:
+        if note not in self._told and len(self._told) < MAX_NOTES:
+            self._told.add(note)
+            self.notes.append(note)

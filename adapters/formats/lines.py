@@ -1,0 +1,86 @@
+"""Bytes to whole lines of UTF-8, with each line's number and its end in the original bytes."""
+
+import codecs
+from dataclasses import dataclass
+
+import chardet
+import numpy as np
+import pyarrow.compute as pc
+
+from openmonitor.adapters.formats.arrays import Ints, Mask, Strings, fits, slices, take
+
+MAX_LINE = 1 << 20  # bytes, with the line end: room for a table of 50,000 columns
+BLANKS = " \t\r\n\0\x1a"  # NUL pads fixed-width exports, and Ctrl-Z ends DOS files
+# A file of numbers has too few letters to tell more encodings apart.
+ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
+_UNITS = {"utf-16-le": "<u2", "utf-16-be": ">u2", "utf-32-le": "<u4", "utf-32-be": ">u4"}
+_LF, _CR = 10, 13
+
+
+@dataclass(frozen=True, slots=True)
+class Lines:
+    """Line i is `data[ends[i - 1] : ends[i]]`, which ends in a line feed. `numbers` also has the next one's."""
+
+    data: bytes
+    ends: Ints
+    numbers: Ints
+    raw_ends: Ints
+
+    def __len__(self) -> int:
+        return len(self.ends)
+
+    def start(self, index: int) -> int:
+        return int(self.ends[index - 1]) if index else 0
+
+    def text(self, index: int) -> str:
+        return self.data[self.start(index) : self.ends[index]].decode().strip(BLANKS)
+
+    def texts(self) -> Strings:
+        return pc.ascii_trim(slices(self.data, self.ends), BLANKS)
+
+    def skipped(self, separator: str = "") -> Mask:
+        """Comments, and lines of nothing but blanks and separators. `#N/A` and its kin start no comment."""
+        filler = BLANKS + separator + '"' * bool(separator.strip())
+        heads = np.frombuffer(self.data, np.uint8)[np.r_[0, self.ends][:-1]]
+        skipped = np.isin(heads, list(f"{filler}#`".encode()), kind="table")
+        if skipped.any():
+            texts = take(slices(self.data, self.ends), skipped)
+            empty = "".join(f"\\x{ord(character):02x}" for character in filler)
+            skipped[skipped] = fits(texts, rf"^([{empty}]*$| *#|```)") & ~fits(texts, r"^#(N/A|[A-Z/0]+[!?])")
+        return skipped
+
+    def first(self, count: int) -> "Lines":
+        data = self.data[: self.start(min(count, len(self)))]
+        return Lines(data, self.ends[:count], self.numbers[: count + 1], self.raw_ends[:count])
+
+
+def encoding_of(sample: bytes, given: str | None) -> str:
+    """An encoding that can be decoded from any line on, since a source may resume there."""
+    found = given or chardet.detect(sample, include_encodings=ENCODINGS)["encoding"] or "utf-8"
+    name = codecs.lookup(found).name.removesuffix("-sig")
+    if name in ("utf-16", "utf-32"):
+        return name + ("-be" if sample.startswith((codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)) else "-le")
+    return name
+
+
+def unit_size(encoding: str) -> int:
+    return np.dtype(_UNITS.get(encoding, "u1")).itemsize
+
+
+def cut(raw: bytes, encoding: str, number: int = 1, final: bool = False) -> Lines:
+    """The whole lines at the start of `raw`. A carriage return at its very end waits for its line feed."""
+    size = unit_size(encoding)
+    units = np.frombuffer(raw, _UNITS.get(encoding, "u1"), len(raw) // size)
+    if final and len(units) and units[-1] != _LF:
+        units = np.append(units, _LF).astype(units.dtype)
+    if b"\r" in raw:
+        returns = np.flatnonzero(units[:-1] == _CR)
+        units = units.copy()
+        units[returns[units[returns + 1] != _LF]] = _LF
+    ends = np.flatnonzero(units == _LF) + 1
+    raw_ends = np.minimum(ends * size, len(raw))
+    data = units[: ends[-1] if len(ends) else 0].tobytes()
+    if size > 1 or not data.isascii():
+        data = data.decode(encoding, "backslashreplace").replace("\ufeff", "").encode()
+        ends = np.flatnonzero(np.frombuffer(data, np.uint8) == _LF) + 1
+    return Lines(data, ends, np.arange(number, number + len(ends) + 1), raw_ends)

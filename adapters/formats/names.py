@@ -1,0 +1,100 @@
+"""What a column's name says about its part in a table."""
+
+import re
+import unicodedata
+from functools import lru_cache
+
+_TIME = (
+    "time|date|datetime|timestamp|timestamps|stamp|ts|dt|epoch|unixtime|unix|elapsed|millis|year|yr|ds|utc|gmt"
+    "|zeit|datum|zeitstempel|uhrzeit|jahr|heure|fecha|hora|tid|tijd"
+)
+_AROUND = "local|log|logged|event|sample|record|measurement|observation|obs|decimal|of|day|in|and|iso|sec|secs"
+UNIT_WORDS = {
+    **dict.fromkeys(("s", "sec", "secs", "seconds"), "s"),
+    **dict.fromkeys(("ms", "msec", "millis", "milliseconds"), "ms"),
+    **dict.fromkeys(("us", "μs", "micros", "microseconds"), "us"),
+    **dict.fromkeys(("ns", "nanos", "nanoseconds"), "ns"),
+    **dict.fromkeys(("min", "mins", "minutes"), "min"),
+    **dict.fromkeys(("h", "hours"), "h"),
+}
+_KEYS = (
+    "stream|series|name|metric|host|hostname|server|node|instance|job|sensor|device|machine|probe|channel|key"
+    "|tag|label|symbol|ticker|station|site|location|room|region|zone|city|country|service|pod|container|topic"
+    "|measurement|field|variable|parameter|entity|asset|meter|endpoint|interface"
+)
+_PROSE = (
+    "notes?|comments?|remarks?|message|msg|text|description|status|state|quality|flags?|units?|uom|severity"
+    "|weekday|dow|timezone|tz|uuid|guid"
+)
+# In the order in which they spell a time. `mm` is the month, and after the hour the minute.
+PARTS = (
+    "year|yr|yyyy|yy|jahr",
+    "month|mon|mo|mm|monat",
+    "day|dy|dd|tag",
+    "hour|hr|hh|stunde",
+    "minute|min|mn|mm",
+    "second|sec|ss",
+)
+DAY_OF_YEAR = "doy|yday|day of year|dayofyear|julian day"
+
+
+@lru_cache(4096)
+def words(name: str) -> str:
+    """`sensorId` as `sensor id`. A second column of one name is read like the first."""
+    name = re.sub(r" \([0-9]+\)$", "", name[:200])
+    return " ".join(re.findall(r"[^\W_]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).casefold()))
+
+
+def _leaf(name: str) -> str:
+    """Without the path of a nested field, and without a remark in brackets."""
+    return words(re.sub(r"\s*[(\[].*", "", name[:200]).rpartition(".")[2])
+
+
+def says(name: str, pattern: str) -> bool:
+    return re.fullmatch(pattern, _leaf(name)) is not None
+
+
+def is_time(name: str) -> bool:
+    """`Time (UTC)` and `timestamp_ms`, but not `response_time`."""
+    others = f"{_TIME}|{_AROUND}|{'|'.join(UNIT_WORDS)}"
+    return says(name, f"(({others}) )*({_TIME})( ({others}))*|t( ({'|'.join(UNIT_WORDS)}))?|seconds|.* at")
+
+
+def hints_at_time(name: str) -> bool:
+    return is_time(name) or re.search(f"\\b({_TIME}|created|updated|start|end)\\b", words(name)) is not None
+
+
+def is_key(name: str) -> bool:
+    nested = re.match(r"(.*\.)?(tags|labels|dimensions)\.", name[:200]) is not None
+    return nested or says(name, f"(({_KEYS}) )?({_KEYS})( id| name| no| number| code)?|({_KEYS})id")
+
+
+def is_id(name: str) -> bool:
+    return says(name, f"(.* )?id|({_KEYS})(id| no| number| code)|pid|port|version")
+
+
+def is_prose(name: str) -> bool:
+    return says(name, f"(.* )?({_PROSE})")
+
+
+def is_counter(name: str) -> bool:
+    count = "index|idx|i|n|no|nr|num|number|id|row|line|record|rec|sample|seq|sequence|scan|step|entry|obs"
+    return says(name, f"({count})( ({count}))?|recnbr|rownames|unnamed 0|column 1|")
+
+
+def is_value(name: str) -> bool:
+    """A name that leaves it to another column to say what was measured."""
+    return says(name, "values?|val|v|reading|wert|valeur|valor")
+
+
+def is_known(name: str) -> bool:
+    return is_time(name) or is_key(name) or is_value(name)
+
+
+def tidy(name: str) -> str:
+    """One spelling for accents, which macOS stores apart from their letters."""
+    return unicodedata.normalize("NFC", name)
+
+
+def is_unnamed(name: str) -> bool:
+    return re.fullmatch("column [0-9]+", name) is not None

@@ -1,0 +1,116 @@
+"""Text to numbers: decimal marks, thousands, units, and the words for a missing value."""
+
+import re
+import unicodedata
+from collections import Counter
+from math import nan
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from openmonitor.adapters.formats.arrays import Mask, Strings, distinct, fits, take, to_numpy
+from openmonitor.adapters.formats.options import Undecided
+from openmonitor.batch import Floats
+
+PLAIN = r"[-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
+BOOLEAN = "true/false"  # the unit of a column that holds these words
+MAX_CELL = 80  # characters; anything longer is neither a number nor a time
+_MISSING = re.compile(
+    r"|n/?a|n\.a\.|<na>|#n/a|null|none|nil|nat|missing|undefined|no ?data|\\n|[-+]?(nan(\(\w*\))?|inf|infinity|∞)"
+    r"|[-–—*?.]+|#+|#(div/0|value|ref|num|null)!|#name\?",
+    re.IGNORECASE,
+)
+_GROUPED = {
+    mark: re.compile(rf"[-+]?[1-9][0-9]{{0,2}}(?:[{other} '’][0-9]{{3}})+(?:[{mark}][0-9]*)?")
+    for mark, other in (".,", ",.")
+}
+_AFFIX = re.compile(r"([$€£¥]?) ?([-+−]?[0-9.,]*[0-9]) ?([^\W\d_]{0,6}|[%‰$€£¥]|°\w?|\w{1,4}/\w{1,4})")
+
+
+def _spelled(text: str, mark: str) -> float | None:
+    if _GROUPED[mark].fullmatch(text):
+        text = re.sub(f"[^-0-9{mark}]", "", text)
+    elif mark == "," and "." in text:
+        return None
+    text = text.replace(mark, ".")
+    return float(text) if re.fullmatch(PLAIN, text) else None
+
+
+def readings(text: str) -> tuple[float | None, float | None]:
+    """The number if the decimal mark is a point, and if it is a comma."""
+    if len(text) > MAX_CELL:
+        return None, None
+    text = unicodedata.normalize("NFKC", text).replace("−", "-").strip()
+    return _spelled(text, "."), _spelled(text, ",")
+
+
+def is_missing(text: str, words: tuple[str, ...] = ()) -> bool:
+    return text in words or _MISSING.fullmatch(text.strip()) is not None
+
+
+def split_unit(text: str) -> tuple[str, str]:
+    """`21.5 °C` as its number and its unit; other text as it is, with no unit."""
+    if text.lower() in ("true", "false"):
+        return str(int(text.lower() == "true")), BOOLEAN
+    found = _AFFIX.fullmatch(text.replace("\xa0", " ")) if len(text) <= MAX_CELL else None
+    return (found[2], found[1] + found[3]) if found else (text, "")
+
+
+def number(text: str, decimal: str | None, unit: str = "") -> float | None:
+    """None if it is no number. `decimal` matters only to `1,234` and `1.234`, which read both ways."""
+    if unit and (split := split_unit(text))[1] == unit:
+        text = split[0]
+    point, comma = readings(text)
+    if point is None or comma is None:
+        return comma if point is None else point
+    return comma if decimal == "," else None if decimal is None and "," in text else point
+
+
+def plain_numbers(cells: Strings) -> tuple[Floats, Mask]:
+    """Numbers as programs write them, and which cells hold anything else. NaN stands for those."""
+    try:
+        values = to_numpy(cells.cast(pa.float64()), float).copy()
+    except pa.ArrowInvalid:
+        values = np.full(len(cells), nan)
+        plain = fits(cells, f"^{PLAIN}$")
+        values[plain] = to_numpy(take(cells, plain).cast(pa.float64()), float)
+    other = ~np.isfinite(values)
+    values[other] = nan
+    return values, other
+
+
+def numbers(
+    cells: Strings, decimal: str | None = ".", missing: tuple[str, ...] = (), unit: str = ""
+) -> tuple[Floats, Mask]:
+    """Each cell's number, NaN if it has none, and which cells are neither a number nor missing."""
+    plain = cells
+    if decimal == ",":
+        plain = pc.replace_substring(pc.replace_substring(cells, ".", "_"), ",", ".")
+    values, bad = plain_numbers(plain)
+    if bad.any():
+        rest = np.flatnonzero(bad)
+        texts, codes = distinct(take(cells, rest))
+        read = [nan if is_missing(text, missing) else number(text, decimal, unit) for text in texts]
+        values[rest] = np.nan_to_num(np.array(read, float), nan=nan, posinf=nan, neginf=nan)[codes]
+        bad[rest] = np.array([value is None for value in read])[codes]
+    return values, bad
+
+
+def decimal_mark(columns: dict[str, Strings]) -> str | None:
+    """The mark that the numbers of these columns show, or None if they are all whole."""
+    votes: Counter[str] = Counter()
+    doubt = None
+    for name, cells in columns.items():
+        both_ways = fits(cells, r"^[^0-9]*[1-9][0-9]?[0-9]?[.,][0-9]{3}[^0-9]*$")
+        for text in take(cells, ~both_ways & fits(cells, "[.,]"))[:50].to_pylist():
+            point, comma = readings(split_unit(text)[0])
+            if (point is None) != (comma is None):
+                votes["." if comma is None else ","] += 1
+        for text in take(cells, both_ways & fits(cells, ","))[:1].to_pylist():
+            doubt = f"{text!r} in {name!r}"
+    if doubt and not votes:
+        raise Undecided(
+            f"the comma of {doubt} may mark decimals or thousands: give --decimal , or --decimal . to say which"
+        )
+    return max(votes, key=votes.__getitem__, default=None)

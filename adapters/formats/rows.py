@@ -1,0 +1,118 @@
+"""What every format makes of its lines, and the last step from there to a batch."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from math import nan
+
+import numpy as np
+
+from openmonitor.adapters.formats import sentinels
+from openmonitor.adapters.formats.arrays import Ints, Mask, Strings, distinct, to_arrow
+from openmonitor.adapters.formats.lines import Lines
+from openmonitor.adapters.formats.numbers import number
+from openmonitor.adapters.formats.options import Options
+from openmonitor.batch import Batch, Codes, Floats, Key, Reject
+
+# What may be wrong with a line. A bad value costs its own cell, and the others the whole line.
+SOUND, VALUE, FIELDS, TIME, NAME, SYNTAX, SKIPPED = range(7)
+REASONS = {VALUE: "value", FIELDS: "fields", TIME: "time", NAME: "name", SYNTAX: "syntax"}
+MAX_NAME = 1024  # characters
+QUOTED = 200  # characters of a rejected line that are kept
+UNWANTED = Key("")
+
+
+@dataclass(slots=True, kw_only=True)
+class Rows:
+    """`faults`, `times` and `series` have an entry a line; `line`, `column` and `values` one a value."""
+
+    lines: Lines
+    faults: Ints
+    times: Floats
+    series: Strings | None
+    line: Ints
+    column: Ints
+    values: Floats
+    columns: list[str]
+    key: Callable[[str, str], Key | None]  # from series and column: None if that is no name, or UNWANTED
+    gaps: dict[str, list[float]] = field(default_factory=dict)  # by column, from `sentinels.verdicts`
+    real: dict[str, list[float]] = field(default_factory=dict)
+
+    def keep(self, which: Mask) -> None:
+        if not which.all():
+            self.line, self.column, self.values = self.line[which], self.column[which], self.values[which]
+
+
+def blame(faults: Ints, which: Mask | Ints, fault: int) -> None:
+    """A line keeps its first fault, unless that was only a bad value."""
+    lines = np.flatnonzero(which) if which.dtype == bool else which
+    faults[lines[faults[lines] <= VALUE]] = fault
+
+
+def to_batch(rows: Rows, options: Options, source: str, prefix: str, tell: Callable[[str], None]) -> Batch:
+    if rows.faults.any():
+        rows.keep(rows.faults[rows.line] <= VALUE)
+    keys, codes = _name(rows)
+    _blank_sentinels(rows, options, tell)
+    if prefix:
+        keys = [Key(f"{prefix}/{name}", labels) for name, labels in keys]
+    lines = rows.lines
+    rejects = [
+        Reject(REASONS[int(rows.faults[index])], int(lines.numbers[index]), lines.text(int(index))[:QUOTED])
+        for index in np.flatnonzero((rows.faults != SOUND) & (rows.faults != SKIPPED))
+    ]
+    count = int(lines.numbers[-1] - lines.numbers[0])
+    return Batch(keys, codes, rows.times[rows.line], rows.values, source, lines=count, rejects=rejects)
+
+
+def empty_batch(source: str, reject: Reject) -> Batch:
+    return Batch([], np.empty(0, np.int32), np.empty(0), np.empty(0), source, lines=1, rejects=[reject])
+
+
+def _name(rows: Rows) -> tuple[list[Key], Codes]:
+    """The keys in order of first use, and each value's key. Drops the values that get none."""
+    width, series, pairs = len(rows.columns), [""], rows.column
+    if rows.series is not None:
+        series, codes = distinct(rows.series)
+        pairs = codes[rows.line] if width == 1 else codes[rows.line].astype(int) * width + rows.column
+    used, codes = distinct(to_arrow(pairs))
+    keys: list[Key] = []
+    places: dict[str, int] = {}
+    final = []
+    for pair in used:
+        key = rows.key(series[pair // width], rows.columns[pair % width])
+        if key is None or key is UNWANTED or len(key.name) > MAX_NAME:
+            final.append(-1 if key is UNWANTED else -2)
+            continue
+        final.append(place := places.setdefault(key.name, len(keys)))
+        if place == len(keys):
+            keys.append(key)
+    named = np.array(final, np.int32)[codes]
+    if min(final, default=0) < 0:
+        blame(rows.faults, rows.line[named == -2], NAME)
+        rows.keep(named >= 0)
+        named = named[named >= 0]
+    return keys, named
+
+
+def _blank_sentinels(rows: Rows, options: Options, tell: Callable[[str], None]) -> None:
+    values = rows.values
+    for text in options.missing:
+        if (given := number(text, ".")) is not None:
+            values[values == given] = nan
+    if "none" in options.missing:
+        return
+    gaps = [gap for gaps in rows.gaps.values() for gap in gaps]
+    found = np.flatnonzero(sentinels.unusual(values) | np.isin(values, gaps))
+    found = found[sentinels.sure(values[found]) | np.isin(values[found], [*sentinels.SUSPECT, *gaps])]
+    pairs, codes = np.unique(rows.column[found] + 1j * values[found], return_inverse=True)
+    blank = np.zeros(len(pairs), bool)
+    for index, (pair, sure) in enumerate(zip(pairs, sentinels.sure(pairs.imag), strict=True)):
+        column, value = rows.columns[int(pair.real)], pair.imag
+        if value in rows.real.get(column, ()):
+            continue
+        blank[index] = sure or value in rows.gaps.get(column, ())
+        if blank[index]:
+            tell(f"{value:.15g} in {column!r} is read as missing; if it is a value, give --missing none")
+        elif value in sentinels.SUSPECT:
+            tell(f"{value:.15g} in {column!r} is read as a value; if it marks a gap, give --missing={value:.15g}")
+    values[found[blank[codes]]] = nan

@@ -1,0 +1,134 @@
+"""The first rows of a table or of a run of records, as the columns from which a layout is worked out."""
+
+from collections import Counter
+from dataclasses import dataclass
+from enum import Enum, auto
+from functools import cached_property, lru_cache
+
+import numpy as np
+
+from openmonitor.adapters.formats.arrays import Mask, Strings, take
+from openmonitor.adapters.formats.numbers import BOOLEAN, MAX_CELL, is_missing, numbers, readings, split_unit
+from openmonitor.adapters.formats.options import Options, Undecided, Unreadable, matches
+from openmonitor.adapters.formats.times import is_time
+from openmonitor.batch import Floats
+
+ENOUGH = 30  # rows to wait for when in doubt; a stream is still learning by then, so no alert comes later
+LOOKED_AT = 40  # cells of a column that decide its kind
+
+
+class Kind(Enum):
+    EMPTY = auto()
+    MISSING = auto()
+    NUMBER = auto()
+    TIME = auto()
+    TEXT = auto()
+
+
+DATA = (Kind.NUMBER, Kind.TIME)
+
+
+def kind(text: str, missing: tuple[str, ...] = ()) -> Kind:
+    return Kind.TEXT if len(text) > MAX_CELL else _kind(text, missing)
+
+
+@lru_cache(4096)
+def _kind(text: str, missing: tuple[str, ...]) -> Kind:
+    if is_missing(text, missing):
+        return Kind.MISSING if text else Kind.EMPTY
+    if readings(text) != (None, None):
+        return Kind.NUMBER
+    if is_time(text):
+        return Kind.TIME
+    number, unit = split_unit(text)
+    return Kind.NUMBER if unit not in ("", BOOLEAN) and readings(number) != (None, None) else Kind.TEXT
+
+
+def commonest(kinds: list[Kind]) -> Kind:
+    """A tie goes to data, since the text may be a header or a bad line."""
+    counts = Counter(kinds)
+    best = max((*DATA, Kind.TEXT), key=counts.__getitem__)
+    return best if counts[best] else Kind.MISSING if counts[Kind.MISSING] else Kind.EMPTY
+
+
+@dataclass
+class Column:
+    name: str
+    cells: Strings
+    missing: tuple[str, ...]
+
+    @cached_property
+    def examples(self) -> list[str]:
+        """Cells from all over the column, with no missing ones if it has others."""
+        spread: list[str] = take(self.cells, np.arange(0, len(self.cells), len(self.cells) // LOOKED_AT + 1)).to_pylist()
+        for texts in (spread, None):
+            texts = texts or self.cells.unique()[:LOOKED_AT].to_pylist()
+            if present := [text for text in texts if not is_missing(text, self.missing)]:
+                return present
+        return texts or []
+
+    @cached_property
+    def kind(self) -> Kind:
+        return commonest([kind(text, self.missing) for text in self.examples])
+
+    @cached_property
+    def units(self) -> list[str]:
+        """The units written in its cells, commonest first; "" stands for none."""
+        found = (split_unit(text)[1] for text in self.examples if kind(text) is Kind.NUMBER or self.kind is Kind.TEXT)
+        return [unit for unit, _ in Counter(found).most_common()] or [""]
+
+    @cached_property
+    def numbers(self) -> Floats:
+        """Without the cells that are no number."""
+        values = numbers(self.cells, ".", self.missing)[0]
+        return values[~np.isnan(values)]
+
+    @property
+    def whole(self) -> bool:
+        return self.kind is Kind.NUMBER and len(self.numbers) > 0 and bool((self.numbers % 1 == 0).all())
+
+    def within(self, low: float, high: float) -> bool:
+        """Whether nearly all its numbers are."""
+        values = self.numbers if self.kind is Kind.NUMBER else np.empty(0)
+        return len(values) > 0 and bool(((values >= low) & (values <= high)).mean() >= 0.9)
+
+
+@dataclass
+class Sample:
+    """`last`: no more rows will be looked at, so what is in doubt has to be settled with these."""
+
+    columns: list[Column]
+    options: Options
+    last: bool
+    headed: bool = True
+
+    def __len__(self) -> int:
+        return len(self.columns[0].cells)
+
+    def only(self, rows: Mask) -> "Sample":
+        if rows.all():
+            return self
+        columns = [Column(column.name, take(column.cells, rows), column.missing) for column in self.columns]
+        return Sample(columns, self.options, self.last, self.headed)
+
+    def doubt(self, question: str) -> None:
+        """Waits for more rows if there are few and more may come."""
+        if len(self) < ENOUGH and not self.last:
+            raise Undecided(f"there are too few rows to tell {question}")
+
+    def pick(self, flag: str, patterns: tuple[str, ...], required: bool = True) -> list[Column]:
+        picked: dict[str, Column] = {}
+        for pattern in patterns:
+            found = [column for column in self.columns if column.name == pattern]
+            found = found or [column for column in self.columns if matches((pattern,), column.name)]
+            if not found and pattern.isdecimal() and len(pattern) < 9 and int(pattern):
+                found = self.columns[int(pattern) - 1 : int(pattern)]
+            if not found and required:
+                raise Unreadable(f"{flag} {pattern!r} is none of the columns: {listed([c.name for c in self.columns])}")
+            picked.update((column.name, column) for column in found)
+        return list(picked.values())
+
+
+def listed(names: list[str], most: int = 8) -> str:
+    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(name[:MAX_CELL] for name in names[:most]) + rest

@@ -1,0 +1,120 @@
+"""Tables: CSV with any separator, aligned columns, and bare numbers, which are a table of one column."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from openmonitor.adapters.formats import names
+from openmonitor.adapters.formats.arrays import Ints, take
+from openmonitor.adapters.formats.cells import Grid, records, split
+from openmonitor.adapters.formats.header import find_shape, header_cells
+from openmonitor.adapters.formats.layout import Layout
+from openmonitor.adapters.formats.lines import Lines
+from openmonitor.adapters.formats.options import NoRows, Options
+from openmonitor.adapters.formats.roles import Tell, find_layout
+from openmonitor.adapters.formats.rows import FIELDS, QUOTED, SKIPPED, SOUND, Rows, blame
+from openmonitor.adapters.formats.sample import DATA, Column, Kind, Sample, kind
+
+_CALLED = {",": "CSV", ";": "CSV with semicolons", "\t": "tab-separated values", " ": "aligned columns", "": "numbers"}
+REMEMBERED = 20  # lines of title, header and units, which a logger writes again when it restarts
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Table:
+    """`start` is the number of the first line after the header. `heading` has the last lines before that."""
+
+    separator: str
+    header: list[str]
+    layout: Layout
+    start: int
+    heading: list[str]
+
+    def describe(self) -> str:
+        called = _CALLED.get(self.separator, f"CSV with {self.separator!r}")
+        comma = " and decimal commas" if self.layout.decimal == "," else ""
+        start = f" from line {self.start}" if self.start > 2 else ""
+        return f"{called}{comma}{start}, {self.layout.describe()}"
+
+    def read(self, lines: Lines, options: Options) -> Rows:
+        grid = split(lines, self.separator)
+        place = {name: index for index, name in enumerate(self.header)}
+        columns = self.layout.value_columns(self.header, options)
+        faults = np.where(lines.skipped(self.separator) | (lines.numbers[:-1] < self.start), SKIPPED, SOUND)
+        self._check_widths(grid, faults, place)
+        sound = np.flatnonzero(faults == SOUND)
+        cells = grid.block(sound, np.array([place[name] for name in columns], int))
+        found = columns, np.repeat(sound, len(columns)), np.tile(np.arange(len(columns)), len(sound)), cells
+        rows = self.layout.rows(lines, faults, lambda name: grid.column(place[name]), found, options)
+        for index in np.flatnonzero((faults != SOUND) & (faults != SKIPPED)).tolist():
+            text = lines.text(index)[:QUOTED]
+            if text in self.heading or (self.separator and self._names_in(grid.row(index)) == self.header):
+                faults[index] = SKIPPED
+        return rows
+
+    def _names_in(self, row: list[str]) -> list[str]:
+        """The line as a header, with known names in their known letter case."""
+        known = {name.casefold(): name for name in sorted({*self.layout.known, *self.header})}
+        return _column_names([known.get(cell.casefold(), cell) for cell in header_cells(row, self.separator)])
+
+    def next_header(self, rows: Rows) -> tuple[int, "Table | None"] | None:
+        """Where another header turns up among these rows, and the table below it, if the layout still holds."""
+        lines, layout = rows.lines, self.layout
+        doubtful = (rows.faults != SOUND) & (lines.numbers[:-1] >= self.start)
+        if not doubtful.any():
+            return None
+        grid = split(lines, self.separator)
+        needed = {*layout.time_columns, *layout.keys}
+        for index in np.flatnonzero(doubtful & (grid.widths > 1)).tolist():
+            row = grid.row(index)
+            if any(kind(cell) in DATA for cell in row) or (header := self._names_in(row)) == self.header:
+                continue
+            named = {name for name in header if not names.is_unnamed(name)}
+            if needed <= set(header) and not named.isdisjoint(layout.values):
+                return index, replace(self, header=header, start=int(lines.numbers[index + 1]))
+            if rows.faults[index] != SKIPPED and len(named) > 1 and any(map(names.is_time, named)):
+                return index, None
+        return None
+
+    def _check_widths(self, grid: Grid, faults: Ints, place: dict[str, int]) -> None:
+        """A line may lack the cells after the last one that is read, and may have empty ones to spare."""
+        layout = self.layout
+        needed = [place[name] for name in (*layout.time_columns, *layout.keys, *layout.values) if name in place]
+        least = len(self.header) if self.separator == " " else max(needed, default=0) + 1
+        blame(faults, grid.widths < least, FIELDS)
+        long = np.flatnonzero(grid.widths > len(self.header))
+        blame(faults, long[grid.filled_after(long, len(self.header))], FIELDS)
+
+
+def find_table(lines: Lines, options: Options, last: bool, tell: Tell) -> Table:
+    separator, header, width, start = find_shape(lines, options, last)
+    lines = records(lines, separator, final=True)
+    grid = split(lines, separator)
+    body = ~lines.skipped(separator) & (np.arange(len(lines)) >= start)
+    usual = Counter(grid.widths[body].tolist()).most_common(1)
+    if not usual:
+        raise NoRows("there are no rows below the header")
+    body &= grid.widths >= min(usual[0][0], width)
+    called = _column_names(header or [""] * width)
+    columns = [Column(name, take(grid.column(index), body), options.missing) for index, name in enumerate(called)]
+    sample = Sample(columns, options, last, headed=header is not None)
+    if header is None and width > 1 and all(column.kind is not Kind.TIME for column in columns):
+        if any(column.kind is Kind.TEXT for column in columns) and len(sample) < 3 and not last:
+            raise NoRows("the lines so far may be a title")
+    layout = find_layout(sample, tell)
+    heading = [lines.text(index)[:QUOTED] for index in range(max(0, start - REMEMBERED), start)]
+    return Table(separator=separator, header=called, layout=layout, start=int(lines.numbers[start]), heading=heading)
+
+
+def _column_names(row: list[str]) -> list[str]:
+    """Each is there, and differs from the others."""
+    seen: Counter[str] = Counter()
+    called = []
+    for index, cell in enumerate(row):
+        name = names.tidy(cell) or f"column {index + 1}"
+        seen[name] += 1
+        while seen[name] > 1:
+            name = f"{name} ({seen[name]})"
+            seen[name] += 1
+        called.append(name)
+    return called
