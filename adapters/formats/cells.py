@@ -26,7 +26,9 @@ class Grid:
     quoted: bool
 
     def column(self, index: int) -> Strings:
-        return self._clean(take(self.cells, np.where(index < self.widths, self.first + index, len(self.cells) - 1)))
+        return self._clean(
+            take(self.cells, np.where(index < self.widths, self.first + index, len(self.cells) - 1))
+        )
 
     def block(self, lines: Ints, columns: Ints) -> Strings:
         """These columns of these lines, line by line."""

@@ -1,6 +1,7 @@
 """Finding a sample's time: its columns and their format."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,12 +9,13 @@ from openmonitor.adapters.formats import names
 from openmonitor.adapters.formats.arrays import Strings, fits, join, take
 from openmonitor.adapters.formats.layout import Clock
 from openmonitor.adapters.formats.numbers import plain_numbers
-from openmonitor.adapters.formats.options import ORDERS, Undecided, Unreadable
+from openmonitor.adapters.formats.options import ORDERS, Options, Undecided, Unreadable
 from openmonitor.adapters.formats.sample import Column, Kind, Sample
 from openmonitor.adapters.formats.times import DAY, EPOCH, EVIDENT, MONTHS, times
 from openmonitor.batch import Floats
 
 YEARS = 1500, 2200
+COMPACT_DATES = 15000101, 22001231
 SERIALS = 36526, 54789  # a spreadsheet's numbers for the days of 2000 to 2049
 COMPACT = {6: "%Y%m", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}  # by length
 PATTERNS = ("%Y%m%dT%H%M%S%z", "%Y%m%dT%H%M%S", "%Y%m%d_%H%M%S", "%Y%m%d %H%M%S")
@@ -32,22 +34,8 @@ def find_clock(sample: Sample, free: list[Column]) -> Clock | None:
         if options.time_format:
             raise Unreadable("--time-format is given, but no column looks like a time: name it with --time")
         return None
-    named = [column.name for column in columns]
-    cells = [column.cells for column in columns]
-    if options.time_format and "%" in options.time_format:
-        clock = Clock(named, options.time_format)
-    elif len(columns) == 2 and names.says(named[1], names.DAY_OF_YEAR):
-        clock = Clock(named, "%Y %j")
-    elif len(columns) > 1 and all(column.whole or _is_month(column) for column in columns[:5]):
-        in_order = _parts(columns)
-        columns = in_order if len(in_order) == len(columns) and not options.time_format else columns
-        order = options.time_format or ("ymd" if columns[0].within(0, 99) and in_order else None)
-        named, cells = [column.name for column in columns], [column.cells for column in columns]
-        clock = Clock(named, order or _text_format(join(cells[:3], " "), named), in_parts=True)
-    elif len(columns) == 1 and columns[0].kind is Kind.NUMBER:
-        clock = Clock(named, options.time_format or _number_format(columns[0]))
-    else:
-        clock = Clock(named, options.time_format or _text_format(join(cells, " "), named))
+    clock, columns = _clock(columns, options)
+    named, cells = clock.columns, [column.cells for column in columns]
     unread = np.isnan(clock.read(cells, options.timezone))
     if unread.mean() > 0.5:
         sample.doubt(f"how to read the times in {' + '.join(named)!r}: give --time-format")
@@ -61,6 +49,24 @@ def find_clock(sample: Sample, free: list[Column]) -> Clock | None:
     return clock
 
 
+def _clock(columns: list[Column], options: Options) -> tuple[Clock, list[Column]]:
+    """Also returns the columns in the clock's order."""
+    format, by_name = options.time_format, _parts(columns)
+    if len(by_name) == len(columns) and not format:
+        columns = by_name
+        format = "ymd" if len(columns) > 2 and columns[0].within(0, 99) else None
+    named, cells = [column.name for column in columns], [column.cells for column in columns]
+    if format and "%" in format:
+        return Clock(named, format), columns
+    if len(columns) == 1 and columns[0].kind is Kind.NUMBER:
+        return Clock(named, format or _number_format(columns[0])), columns
+    if len(columns) == 2 and names.says(named[1], names.DAY_OF_YEAR):
+        return Clock(named, "%Y %j"), columns
+    dated = 1 if columns[0].kind is Kind.TIME or columns[0].within(*COMPACT_DATES) else 3
+    clock = Clock(named, EVIDENT, dated if len(columns) > dated and columns[dated].whole else None)
+    return replace(clock, format=format or _text_format(clock.text(cells), named, options.timezone)), columns
+
+
 def repeats_time(column: Column, seconds: Floats) -> bool:
     """Whether it is the same time again: as a decimal year, as Unix time, or one part of it."""
     if column.kind is not Kind.NUMBER or not len(seconds):
@@ -72,7 +78,9 @@ def repeats_time(column: Column, seconds: Floats) -> bool:
     time = seconds.astype(int).astype("M8[s]")
     for pattern, unit, above in zip(names.PARTS, "YMDhms", (None, *"YMDhm"), strict=True):
         if names.says(column.name, pattern):
-            part = time.astype(f"M8[{unit}]") - (time.astype(f"M8[{above}]") if above else np.datetime64("0000"))
+            part = time.astype(f"M8[{unit}]") - (
+                time.astype(f"M8[{above}]") if above else np.datetime64("0000")
+            )
             if np.array_equal(column.numbers, part.astype(int) + (unit in "MD")):
                 return True
     if names.says(column.name, f"{names.DAY_OF_YEAR}|week|quarter|day of week|weekday|dow"):
@@ -90,7 +98,7 @@ def _choose(sample: Sample, free: list[Column]) -> list[Column]:
     of_day = [column for column in stamps if fits(column.cells, _TIME_OF_DAY).mean() > 0.5]
     dated = [column for column in stamps if all(column is not other for other in of_day)]
     dated.sort(key=lambda column: not names.is_time(column.name))
-    dated += [c for c in free if c.whole and c.within(19000101, 22001231) and names.is_time(c.name)]
+    dated += [c for c in free if c.whole and c.within(*COMPACT_DATES) and names.is_time(c.name)]
     numeric = [column for column in free if _counts_time(column, sample)]
     numeric.sort(key=lambda column: not _is_epoch(column))
     if dated and (names.is_time(dated[0].name) or not numeric or not _is_epoch(numeric[0])):
@@ -99,7 +107,11 @@ def _choose(sample: Sample, free: list[Column]) -> list[Column]:
         if of_day:
             halves = [column for column in free if fits(column.cells, "(?i)^[ap]m$").mean() > 0.5]
             return [dated[0], of_day[0], *halves[:1]]
-        finer = [column for column in dated if fits(column.cells, ":").mean() > 0.5 and names.is_time(column.name)]
+        if hours := _parts(free, first=3):
+            return dated[:1] + hours
+        finer = [
+            column for column in dated if fits(column.cells, ":").mean() > 0.5 and names.is_time(column.name)
+        ]
         return (finer or [column for column in numeric if _is_epoch(column)] or dated)[:1]
     if numeric and _is_epoch(numeric[0]):
         return numeric[:1]
@@ -121,7 +133,7 @@ def _counts_time(column: Column, sample: Sample) -> bool:
         steps = np.diff(column.numbers)
         even = len(steps) > 2 and steps[0] > 0 and np.allclose(steps, steps[0], rtol=0.02)
         return first and not sample.headed and even and steps[0] != 1
-    if not first and sample.options.time == () and len(column.numbers) < 3:
+    if not first and len(column.numbers) < 3:
         return False
     return _ordered(column.numbers) and (first or np.ptp(column.numbers) > 0)
 
@@ -139,18 +151,17 @@ def _is_month(column: Column) -> bool:
     return column.kind is Kind.TEXT and all(text[:3].lower() in MONTHS for text in column.examples)
 
 
-def _parts(free: list[Column]) -> list[Column]:
-    """The columns named year, month, day and so on, as far as they go."""
-    parts: list[Column] = []
-    for pattern, limits in zip(names.PARTS, ((0, 9999), *_PART_RANGES[1:]), strict=True):
-        rest = [column for column in free if all(column is not part for part in parts)]
-        found = [c for c in rest if names.says(c.name, pattern) and (c.within(*limits) or _is_month(c))]
-        if not found or (len(parts) < 5 and parts and not (found[0].whole or _is_month(found[0]))):
+def _parts(free: list[Column], first: int = 0) -> list[Column]:
+    """The columns named year, month, day and so on, from the `first` of these and as far as they go."""
+    parts: dict[str, Column] = {}
+    for place, limits in list(enumerate(((0, 9999), *_PART_RANGES[1:])))[first:]:
+        found = [c for c in free if c.name not in parts and names.says(c.name, names.PARTS[place])]
+        found = [c for c in found if _is_month(c) or (c.within(*limits) and (c.whole or place in (0, 5)))]
+        if not found:
             break
-        parts.append(found[0])
-    if len(parts) == 1:
-        parts += [column for column in free if names.says(column.name, names.DAY_OF_YEAR) and column.whole][:1]
-    return parts
+        parts[found[0].name] = found[0]
+    days = [column for column in free if names.says(column.name, names.DAY_OF_YEAR) and column.whole]
+    return [*parts.values(), *days[:1] * (len(parts) == 1 and not first)]
 
 
 def _unnamed_parts(free: list[Column], sample: Sample) -> list[Column]:
@@ -189,18 +200,18 @@ def _number_format(column: Column) -> str:
             f"{column.examples[0]} in {column.name!r} may be a spreadsheet's date or a count of seconds: "
             "give --time-format excel or --time-format s"
         )
-    return EPOCH
+    return EPOCH if column.within(1e11, 1e19) else "s"
 
 
-def _text_format(cells: Strings, named: list[str]) -> str:
+def _text_format(cells: Strings, named: list[str], zone: str | None) -> str:
     """The one order of day, month and year that reads the most dates, or that does so without jumps."""
     if "PDH-CSV" in named[0] or "PDH-TSV" in named[0]:  # Windows perfmon, in every locale
         return "mdy"
     cells = cells.unique()
-    evident = times(cells, EVIDENT)
+    evident = times(cells, EVIDENT, zone)
     if np.isnan(evident).mean() <= 0.5 and not fits(cells, r"^\d\d\W[[:alpha:]]{3}\W\d\d\b").any():
         return EVIDENT
-    read = {order: times(cells, order) for order in ORDERS}
+    read = {order: times(cells, order, zone) for order in ORDERS}
     counts = {order: int((~np.isnan(seconds)).sum()) for order, seconds in read.items()}
     if not max(counts.values()):
         return next((form for form in PATTERNS if not np.isnan(times(cells[:9], form)).all()), EVIDENT)

@@ -1,5 +1,6 @@
 """A dialect is a format with all that was worked out about it. This finds one, and stores it."""
 
+import re
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -10,15 +11,19 @@ from openmonitor.adapters.formats.arrays import fits, take
 from openmonitor.adapters.formats.jsonl import JsonLines, find_json
 from openmonitor.adapters.formats.layout import Clock, Layout
 from openmonitor.adapters.formats.lines import Lines
-from openmonitor.adapters.formats.options import ORDERS, NoRows, Options, Undecided
+from openmonitor.adapters.formats.options import ORDERS, NoRows, Options, Tell, Undecided
 from openmonitor.adapters.formats.protocols import GRAPHITE, INFLUX, Graphite, Influx
-from openmonitor.adapters.formats.roles import Tell
 from openmonitor.adapters.formats.rows import SKIPPED, SOUND
 from openmonitor.adapters.formats.sample import Kind, kind
 from openmonitor.adapters.formats.table import Table, find_table
 
 Dialect = Table | JsonLines | Graphite | Influx
-_FORMATS: dict[str, type[Dialect]] = {"table": Table, "jsonl": JsonLines, "graphite": Graphite, "influx": Influx}
+_FORMATS: dict[str, type[Dialect]] = {
+    "table": Table,
+    "jsonl": JsonLines,
+    "graphite": Graphite,
+    "influx": Influx,
+}
 
 
 def find_dialect(lines: Lines, options: Options, last: bool, tell: Tell, previous: Dialect | None) -> Dialect:
@@ -29,6 +34,8 @@ def find_dialect(lines: Lines, options: Options, last: bool, tell: Tell, previou
         return table
     if isinstance(previous, JsonLines) and _goes_on(previous, lines, options):
         return previous
+    if isinstance(previous, Table) and (~lines.skipped()).sum() < 2 and not last:
+        raise NoRows("the first line may be the rest of a row")
     try:
         return _find(lines, options, last, tell)
     except Undecided:
@@ -36,7 +43,9 @@ def find_dialect(lines: Lines, options: Options, last: bool, tell: Tell, previou
             raise
     clock = previous.layout.clock
     order = clock.format if clock and clock.format in ORDERS else None
-    options = replace(options, time_format=options.time_format or order, decimal=options.decimal or previous.layout.decimal)
+    options = replace(
+        options, time_format=options.time_format or order, decimal=options.decimal or previous.layout.decimal
+    )
     return _find(lines, options, last, tell)
 
 
@@ -45,7 +54,9 @@ def _find(lines: Lines, options: Options, last: bool, tell: Tell) -> Dialect:
     if fits(texts, r'^\{\s*("|$)').mean() >= 0.5 or texts[0].as_py() in ("{", "["):
         return find_json(lines, options, last, tell)
     texts = take(texts, fits(texts, "[0-9=]") | (np.arange(len(texts)) == len(texts) - 1))
-    if (influx := fits(texts, INFLUX)).mean() >= 0.5 and not _starts_with_data(take(texts, influx)[0].as_py()):
+    if (influx := fits(texts, INFLUX)).mean() >= 0.5 and not _starts_with_data(
+        take(texts, influx)[0].as_py()
+    ):
         return Influx()
     if (graphite := fits(texts, GRAPHITE)).mean() >= 0.5:
         example = take(texts, graphite)[-1].as_py()
@@ -72,8 +83,8 @@ def _goes_on(dialect: Table | JsonLines, lines: Lines, options: Options) -> bool
     if isinstance(dialect, Table) and (found := dialect.next_header(rows)) and found[0] <= filled[0]:
         return found[1] is not None
     fitting = np.isin(rows.faults[filled], (SOUND, SKIPPED))
-    is_cut = not any(kind(cell) is Kind.TEXT for cell in lines.text(filled[0]).split(getattr(dialect, "separator", "") or None)[-1:])
-    return bool(fitting[0] or ((is_cut or isinstance(dialect, JsonLines)) and fitting.mean() >= 0.5))
+    is_cut = re.search(r'(^|[\s,;|"])[-+.\d]+"?$|}$', lines.text(filled[0])) is not None
+    return bool(fitting[0] or (is_cut and fitting.mean() >= 0.5))
 
 
 def to_state(dialect: Dialect) -> dict[str, Any]:

@@ -86,7 +86,9 @@ class FileBatches:
             yield from self._unpacked(module, _Rejoined(head, file))
         elif head.startswith(b"PAR1"):
             self._wrapping.append("Parquet")
-            yield from _parquet(file if file is self._file and file.seekable() else io.BytesIO(_whole(head, file)))
+            yield from _parquet(
+                file if file is self._file and file.seekable() else io.BytesIO(_whole(head, file))
+            )
         elif head.removeprefix(b"\xef\xbb\xbf")[:100].translate(None, b" \t\r\n").startswith(b"[{"):
             self._wrapping.append("JSON array")
             yield from _json_array(_whole(head, file))
@@ -115,7 +117,9 @@ class FileBatches:
                 yield from held
                 held.clear()
             elif count > MAX_REVERSED:
-                raise Unreadable(f"its newest row is first, and it has over {MAX_REVERSED:,} values: sort it by time")
+                raise Unreadable(
+                    f"its newest row is first, and it has over {MAX_REVERSED:,} values: sort it by time"
+                )
         if self._reader.direction.backwards:
             self._wrapping.append("newest row first")
             held = [_reversed(batch) for batch in reversed(held)]
@@ -126,13 +130,20 @@ read_file = FileBatches
 
 
 def _reversed(batch: Batch) -> Batch:
-    return replace(batch, codes=batch.codes[::-1].copy(), times=batch.times[::-1].copy(), values=batch.values[::-1].copy())
+    return replace(
+        batch,
+        codes=batch.codes[::-1].copy(),
+        times=batch.times[::-1].copy(),
+        values=batch.values[::-1].copy(),
+    )
 
 
 def _whole(head: bytes, file: BinaryIO) -> bytes:
     data = head + file.read(MAX_IN_MEMORY)
     if len(data) > MAX_IN_MEMORY:
-        raise Unreadable(f"it has to be read at once, and is over {MAX_IN_MEMORY >> 20} MiB: save it as CSV or JSON Lines")
+        raise Unreadable(
+            f"it has to be read at once, and is over {MAX_IN_MEMORY >> 20} MiB: save it as CSV or JSON Lines"
+        )
     return data
 
 

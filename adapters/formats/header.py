@@ -5,6 +5,7 @@ from collections import Counter
 from typing import NamedTuple
 
 from openmonitor.adapters.formats import names
+from openmonitor.adapters.formats.arrays import fits
 from openmonitor.adapters.formats.cells import records, split
 from openmonitor.adapters.formats.lines import Lines
 from openmonitor.adapters.formats.numbers import readings
@@ -21,12 +22,14 @@ class Shape(NamedTuple):
     separator: str
     header: list[str] | None
     width: int
+    end: int  # the number of the line at which another header turns up, or of the one after the sample
     start: int  # the lines before this one are title, header and units
 
 
 def find_shape(lines: Lines, options: Options, last: bool) -> Shape:
     said = re.fullmatch(r'"?sep=([\t;|,:^~]?)"?[;,]*', lines.text(0), re.IGNORECASE)
     separator = (said[1] or "\t") if said else _find_separator(lines, options)
+    lines = _first_table(lines, separator)
     shape = _shape(lines, separator, options)
     if separator == "," and not said and not (shape.header and len(shape.header) > 1):
         return _one_column_or_two(lines, shape, options, last)
@@ -59,6 +62,24 @@ def _find_separator(lines: Lines, options: Options) -> str:
     return max(scores, key=lambda separator: scores[separator] * handicap.get(separator, 1))
 
 
+def _first_table(lines: Lines, separator: str) -> Lines:
+    """The lines before a second header: one that follows rows, and shares a name or a time with the first."""
+    grid = split(lines, separator)
+    wordy = ~fits(lines.texts(), r'(^|[\s,;|"])[-+.]?\d[^\pL]*($|[\s,;|"T])')
+    rows_before = (~wordy).cumsum()
+    seen: dict[tuple[str, ...], tuple[int, set[str]]] = {}
+    for index in (wordy & (grid.widths > 1) & ~lines.skipped(separator)).nonzero()[0][:BODY].tolist():
+        row = tuple(grid.row(index))
+        called = {"time" if names.is_time(cell) else cell for cell in row if kind(cell) is Kind.TEXT}
+        if row in seen or len(called) < 2:
+            continue
+        for rows, earlier in seen.values():
+            if rows < rows_before[index] and (called <= earlier or "time" in called & earlier):
+                return lines.first(index)
+        seen[row] = rows_before[index], called
+    return lines
+
+
 def _shape(lines: Lines, separator: str, options: Options) -> Shape:
     lines = records(lines, separator, final=True)
     body = [row for row in _body(lines, separator) if any(kind(cell) in DATA for cell in row)]
@@ -70,7 +91,11 @@ def _shape(lines: Lines, separator: str, options: Options) -> Shape:
     grid, skipped = split(lines, separator), lines.skipped(separator)
 
     def is_row(row: list[str]) -> bool:
-        found = [(kind(cell, options.missing), want) for cell, want in zip(row, kinds, strict=False) if want in DATA]
+        found = [
+            (kind(cell, options.missing), want)
+            for cell, want in zip(row, kinds, strict=False)
+            if want in DATA
+        ]
         numbered = len(row) > 1 and row == ["", *map(str, range(len(row) - 1))]  # as pandas heads its columns
         return (
             not numbered
@@ -101,18 +126,24 @@ def _shape(lines: Lines, separator: str, options: Options) -> Shape:
         ):
             best, first_row, run = (rank, index, header), None, 0
     if best is None or (skipped[best[1]] and not best[0][0] and (width == 1 or first_row != best[1] + 1)):
-        return Shape(separator, None, width, first_row or 0)
+        return Shape(separator, None, width, int(lines.numbers[-1]), first_row or 0)
     start = best[1] + 1
     while start < (first_row or 0) and (skipped[start] or _is_units(grid.row(start), width, options)):
         start += 1
-    return Shape(separator, best[2], max(width, len(best[2])), start)
+    return Shape(separator, best[2], max(width, len(best[2])), int(lines.numbers[-1]), start)
 
 
-def _as_header(text: str, row: list[str], separator: str, kinds: list[Kind], options: Options) -> list[str] | None:
+def _as_header(
+    text: str, row: list[str], separator: str, kinds: list[Kind], options: Options
+) -> list[str] | None:
     """The names in this line, lined up with the columns, if it can be their header."""
     width = len(kinds)
     commented, row = bool(row) and row[0].startswith("#"), header_cells(row, separator)
-    if separator == " " and len(row) != width and len(wide := re.split(r"\s{2,}|\t", text)) in (width, width - 1):
+    if (
+        separator == " "
+        and len(row) != width
+        and len(wide := re.split(r"\s{2,}|\t", text)) in (width, width - 1)
+    ):
         row = wide
     if len(row) == width - 1 > 0:
         stamp = [index for index in range(1, width) if kinds[index - 1] is kinds[index] is Kind.TIME]
@@ -147,7 +178,11 @@ def header_cells(row: list[str], separator: str) -> list[str]:
 def _is_units(row: list[str], width: int, options: Options) -> bool:
     ruler = all(re.fullmatch("[-=_:+ ]*", cell) for cell in row)
     if width == 1:
-        return bool(_UNIT.fullmatch(row[0])) and kind(row[0], options.missing) is Kind.TEXT or row[0][:3] == "---"
+        return (
+            bool(_UNIT.fullmatch(row[0]))
+            and kind(row[0], options.missing) is Kind.TEXT
+            or row[0][:3] == "---"
+        )
     return ruler or (len(row) > 1 and not any(kind(cell) in DATA for cell in row))
 
 
@@ -158,8 +193,14 @@ def _one_column_or_two(lines: Lines, shape: Shape, options: Options, last: bool)
         return shape
     single = _shape(lines, "", options)
     leads = [text.partition(",")[0] for text in texts]
-    rising = all(a.isdecimal() and b.isdecimal() and int(a) < int(b) for a, b in zip(leads, leads[1:], strict=False))
-    if single.header or options.decimal == "," or any("," not in text or "." in text[: text.find(",")] for text in texts):
+    rising = all(
+        a.isdecimal() and b.isdecimal() and int(a) < int(b) for a, b in zip(leads, leads[1:], strict=False)
+    )
+    if (
+        single.header
+        or options.decimal == ","
+        or any("," not in text or "." in text[: text.find(",")] for text in texts)
+    ):
         return shape if len(leads[0]) >= 9 else single
     if len(leads[0]) >= 9 or options.decimal or options.time or options.value or options.stream:
         return shape

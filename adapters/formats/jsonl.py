@@ -15,8 +15,8 @@ from openmonitor.adapters.formats import names
 from openmonitor.adapters.formats.arrays import Ints, Strings, slices, strings, take
 from openmonitor.adapters.formats.layout import Layout
 from openmonitor.adapters.formats.lines import BLANKS, Lines
-from openmonitor.adapters.formats.options import NoRows, Options
-from openmonitor.adapters.formats.roles import Tell, find_layout
+from openmonitor.adapters.formats.options import NoRows, Options, Tell
+from openmonitor.adapters.formats.roles import find_layout
 from openmonitor.adapters.formats.rows import SKIPPED, SOUND, SYNTAX, Rows
 from openmonitor.adapters.formats.sample import Column, Sample
 
@@ -90,7 +90,9 @@ def _lenient(text: bytes) -> Any:
         return orjson.loads(text)
     except orjson.JSONDecodeError:
         try:
-            return json.loads(text.decode().strip(BLANKS + ","), parse_constant=lambda _: None, parse_int=_whole)
+            return json.loads(
+                text.decode().strip(BLANKS + ","), parse_constant=lambda _: None, parse_int=_whole
+            )
         except (ValueError, RecursionError):
             return None
 
@@ -100,12 +102,22 @@ def _whole(text: str) -> float:
     return int(text) if len(text) < 21 and -(2**63) <= int(text) < 2**64 else float(text)
 
 
-def _leaves(records: list[dict[str, Any]], line: Ints, path: str, depth: int) -> Iterator[tuple[str, Ints, Strings]]:
+def _leaves(
+    records: list[dict[str, Any]], line: Ints, path: str, depth: int
+) -> Iterator[tuple[str, Ints, Strings]]:
     for key, where, values in _by_key(records):
-        name, kinds, at = path + names.tidy(key.encode(errors="backslashreplace").decode()), set(map(type, values)), line[where]
+        name, kinds, at = (
+            path + names.tidy(key.encode(errors="backslashreplace").decode()),
+            set(map(type, values)),
+            line[where],
+        )
         if kinds & {dict, list}:
             nested = np.array([type(value) in (dict, list) for value in values])
-            inner = [v if type(v) is dict else {str(i): item for i, item in enumerate(v)} for v in values if type(v) in (dict, list)]
+            inner = [
+                v if type(v) is dict else {str(i): item for i, item in enumerate(v)}
+                for v in values
+                if type(v) in (dict, list)
+            ]
             if depth:
                 yield from _leaves(inner, at[nested], f"{name}.", depth - 1)
             values, at = [value for value in values if type(value) not in (dict, list)], at[~nested]

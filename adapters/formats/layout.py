@@ -21,17 +21,17 @@ _JOINT = "\x1f"  # between the key cells of a line
 
 @dataclass(frozen=True, slots=True)
 class Clock:
-    """The columns that hold the time, and its format. `in_parts`: they are year, month, day, hour and so on."""
+    """The columns that hold the time, and its format. From `hour` on, if given, they are hour, minute and second."""
 
     columns: list[str]
     format: str
-    in_parts: bool = False
+    hour: int | None = None
 
     def text(self, cells: list[Strings]) -> Strings:
-        if not self.in_parts or len(cells) < 4:
+        if self.hour is None:
             return join(cells, " ")
-        on_the_hour = [strings(["00"])[0]] * (len(cells) == 4)
-        return join([*cells[:3], join([*cells[3:], *on_the_hour], ":")], " ")
+        on_the_hour = [strings(["00"])[0]] * (len(cells) == self.hour + 1)
+        return join([*cells[: self.hour], join([*cells[self.hour :], *on_the_hour], ":")], " ")
 
     def read(self, cells: list[Strings], zone: str | None) -> Floats:
         seconds = times(self.text(cells), self.format, zone)
@@ -64,7 +64,7 @@ class Layout:
         keys = f", streams named by {' + '.join(self.keys)}" if self.keys else ""
         if self.clock is None:
             return f"no time column{keys}"
-        form = {"evident": "", "epoch": " (seconds or Unix time)"}.get(self.clock.format, f" ({self.clock.format})")
+        form = {"evident": "", "epoch": " (Unix time)"}.get(self.clock.format, f" ({self.clock.format})")
         return f"time from {' + '.join(self.clock.columns)}{form}{keys}"
 
     def value_columns(self, present: list[str], options: Options) -> list[str]:

@@ -8,7 +8,9 @@ _TIME = (
     "time|date|datetime|timestamp|timestamps|stamp|ts|dt|epoch|unixtime|unix|elapsed|millis|year|yr|ds|utc|gmt"
     "|zeit|datum|zeitstempel|uhrzeit|jahr|heure|fecha|hora|tid|tijd"
 )
-_AROUND = "local|log|logged|event|sample|record|measurement|observation|obs|decimal|of|day|in|and|iso|sec|secs"
+_AROUND = (
+    "local|log|logged|event|sample|record|measurement|observation|obs|decimal|of|day|in|and|iso|sec|secs"
+)
 UNIT_WORDS = {
     **dict.fromkeys(("s", "sec", "secs", "seconds"), "s"),
     **dict.fromkeys(("ms", "msec", "millis", "milliseconds"), "ms"),

@@ -1,5 +1,6 @@
 """What a user may say about their input, and the errors for input that cannot be read."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from fnmatch import fnmatchcase
@@ -9,6 +10,8 @@ from zoneinfo import ZoneInfo
 ORDERS = ("dmy", "mdy", "ymd")
 UNITS = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9, "min": 1 / 60, "h": 1 / 3600}  # how many make a second
 TIME_FORMATS = (*ORDERS, *UNITS, "year", "excel")
+
+Tell = Callable[[str, str], None]  # takes a note for the user and its topic; a topic is told once
 
 
 class Unreadable(ValueError):
@@ -49,7 +52,9 @@ class Options:
             if self.timezone is not None:
                 ZoneInfo(self.timezone)
         except (KeyError, ValueError, OSError):
-            raise ValueError(f"--timezone must be a name such as Europe/Berlin, not {self.timezone!r}") from None
+            raise ValueError(
+                f"--timezone must be a name such as Europe/Berlin, not {self.timezone!r}"
+            ) from None
         try:
             "".encode(self.encoding or "utf-8")
         except LookupError:

@@ -16,7 +16,7 @@ VERSION = 1
 # Bytes from the start that the dialect is worked out from. A longer sample is tried only if one leaves doubt.
 SAMPLES = (1 << 16, 1 << 20, 1 << 24)
 FEWEST_LINES = 40  # in any sample but the longest
-MAX_NOTES = 20
+MAX_NOTES = 200
 
 
 class Reader:
@@ -50,7 +50,13 @@ class Reader:
         if max(stored["version"] for stored in (state, previous, {"version": 0}) if stored) > VERSION:
             raise Unreadable("its stored dialect was written by a newer version of openmonitor")
         earlier = previous and (previous["dialect"] or previous["previous"])
-        state = state or {"line": 1, "skipping": False, "encoding": None, "dialect": None, "previous": earlier}
+        state = state or {
+            "line": 1,
+            "skipping": False,
+            "encoding": None,
+            "dialect": None,
+            "previous": earlier,
+        }
         self._line: int = state["line"]
         self._skipping: bool = state["skipping"]  # within a line that is too long
         self._encoding: str | None = state["encoding"]
@@ -102,7 +108,9 @@ class Reader:
             if isinstance(self._dialect, Table):
                 separator = self._dialect.separator
                 whole = records(lines, separator, final and window == self.pending)
-                lines = records(lines.first(1), separator, True) if not whole and window == MAX_LINE else whole
+                lines = (
+                    records(lines.first(1), separator, True) if not whole and window == MAX_LINE else whole
+                )
             if lines and self._dialect:
                 batch, used = self._read(self._dialect, lines)
                 batches += [batch] * (batch.lines > 0)
@@ -138,7 +146,7 @@ class Reader:
         batch = to_batch(rows, self._options, self._source, self._prefix, self._tell)
         self.direction.see(batch)
         if self.direction.settled and self.direction.backwards and not self._reversible:
-            self._tell("its newest row is first, and only `scan` can put that in order")
+            self._tell("its newest row is first, and only `scan` can put that in order", "order")
         return batch, used
 
     def _settle(self, idle: bool, final: bool) -> bool | None:
@@ -153,26 +161,30 @@ class Reader:
             self._tried = size
             last = size >= SAMPLES[-1] or (final and size == self.pending)
             sample = bytes(self._held[:size])
-            encoding = self._encoding or encoding_of(sample if last else sample[: sample.rfind(b"\n") + 1] or sample, self._options.encoding)
+            encoding = self._encoding or encoding_of(
+                sample if last else sample[: sample.rfind(b"\n") + 1] or sample, self._options.encoding
+            )
             lines = cut(sample, encoding, self._line, final and size == self.pending)
             if len(lines) < FEWEST_LINES and not last and not (idle and size == self.pending):
                 continue
-            notes: list[str] = []
+            notes: list[tuple[str, str]] = []
             try:
-                self._dialect = find_dialect(lines, self._options, last, notes.append, self._previous)
+                self._dialect = find_dialect(
+                    lines, self._options, last, lambda *note, to=notes: to.append(note), self._previous
+                )
             except Undecided as doubt:
                 if last and not (isinstance(doubt, NoRows) and final and (~lines.skipped()).sum() <= 1):
                     raise
                 if idle and size == self.pending and not isinstance(doubt, NoRows):
-                    self._tell(f"waiting for more lines, since {doubt}")
+                    self._tell(f"waiting for more lines, since {doubt}", "waiting")
                 continue
             self._encoding = encoding
             for note in notes:
-                self._tell(note)
+                self._tell(*note)
             return True
         return False
 
-    def _tell(self, note: str) -> None:
-        if note not in self._told and len(self._told) < MAX_NOTES:
-            self._told.add(note)
+    def _tell(self, note: str, topic: str) -> None:
+        if topic not in self._told and len(self._told) < MAX_NOTES:
+            self._told.add(topic)
             self.notes.append(note)

@@ -1,7 +1,6 @@
 """Working out a layout from a sample: which columns name streams, which hold values, and which neither."""
 
 import re
-from collections.abc import Callable
 
 import numpy as np
 
@@ -10,19 +9,21 @@ from openmonitor.adapters.formats.arrays import Ints, distinct, fits, lengths
 from openmonitor.adapters.formats.clocks import find_clock, repeats_time
 from openmonitor.adapters.formats.layout import Layout
 from openmonitor.adapters.formats.numbers import BOOLEAN, decimal_mark, numbers
-from openmonitor.adapters.formats.options import Undecided, Unreadable
+from openmonitor.adapters.formats.options import Tell, Undecided, Unreadable
 from openmonitor.adapters.formats.sample import Column, Kind, Sample, listed
 from openmonitor.adapters.formats.times import WEEKDAY
 from openmonitor.batch import Floats
-
-Tell = Callable[[str], None]
 
 
 def find_layout(sample: Sample, tell: Tell) -> Layout:
     options = sample.options
     named = {
         flag: [column.name for column in sample.pick(flag, patterns, required=flag != "--ignore")]
-        for flag, patterns in (("--stream", options.stream), ("--value", options.value), ("--ignore", options.ignore))
+        for flag, patterns in (
+            ("--stream", options.stream),
+            ("--value", options.value),
+            ("--ignore", options.ignore),
+        )
     }
     taken = {name for group in named.values() for name in group}
     clock = find_clock(sample, [column for column in sample.columns if column.name not in taken])
@@ -73,7 +74,10 @@ def _find_values(sample: Sample, free: list[Column], tell: Tell) -> list[Column]
     values = []
     for column in free:
         if column.kind is Kind.NUMBER and len(set(column.units) - {""}) > 1:
-            tell(f"{column.name!r} is not read, since its cells have several units: {listed(column.units)}")
+            tell(
+                f"{column.name!r} is not read, since its cells have several units: {listed(column.units)}",
+                "units",
+            )
         elif column.kind is Kind.NUMBER or (column.kind is Kind.MISSING and not names.is_prose(column.name)):
             values.append(column)
         elif column.kind is Kind.EMPTY and not (names.is_prose(column.name) or names.is_unnamed(column.name)):
@@ -117,13 +121,13 @@ def _find_keys(sample: Sample, free: list[Column], seconds: Floats | None, tell:
         elif not (is_key := named) and _may_name(column):
             sample.doubt(f"whether {name!r} names streams: give --stream or --ignore")
             repeats = len(texts) <= len(codes) / 2 or len(texts) == 1
-            generic = not keys and any(names.is_value(other.name) for other in numeric)
-            alternates = long_form and not keys and (codes[1:] != codes[:-1]).sum() >= 0.4 * len(codes)
+            generic = any(names.is_value(other.name) for other in numeric)
+            alternates = (codes[1:] != codes[:-1]).sum() >= (0.4 if long_form else 0.9) * len(codes)
             is_key = _tells_apart(groups, codes, strictly=not repeats) or (
-                repeats and (generic or (alternates and groups is None) or (len(texts) == 1 and not keys))
+                repeats and not keys and (generic or alternates or len(texts) == 1)
             )
             if not is_key and repeats and len(texts) > 1 and not keys:
-                tell(f"{name!r} is not read; if it names streams, give --stream {name!r}")
+                tell(f"{name!r} is not read; if it names streams, give --stream {name!r}", "text")
         if is_key:
             keys.append(name)
             numeric = [other for other in numeric if other is not column]
@@ -136,7 +140,9 @@ def _may_name(column: Column) -> bool:
     return bool(
         (lengths(column.cells) > 0).mean() > 0.5
         and column.units[0] != BOOLEAN
-        and not all(re.fullmatch(f"{WEEKDAY}|yes|no|on|off|ok|[ap]m", text.lower()) for text in column.examples)
+        and not all(
+            re.fullmatch(f"{WEEKDAY}|yes|no|on|off|ok|[ap]m", text.lower()) for text in column.examples
+        )
         and fits(column.cells, r"\S+( \S+){4}").mean() < 0.5
     )
 
@@ -152,4 +158,8 @@ def _tells_apart(groups: Ints | None, codes: Ints, strictly: bool) -> bool:
     before, after = int(groups.max()) + 1, int(_split(groups, codes).max()) + 1
     if not strictly:
         return after >= 1.2 * before
-    return after >= max(1.5 * before, 0.98 * len(codes)) and codes.max() < np.bincount(groups).max() * 1.2 and before > 2
+    return (
+        after >= max(1.5 * before, 0.98 * len(codes))
+        and codes.max() < np.bincount(groups).max() * 1.2
+        and before > 2
+    )

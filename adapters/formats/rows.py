@@ -10,7 +10,7 @@ from openmonitor.adapters.formats import sentinels
 from openmonitor.adapters.formats.arrays import Ints, Mask, Strings, distinct, to_arrow
 from openmonitor.adapters.formats.lines import Lines
 from openmonitor.adapters.formats.numbers import number
-from openmonitor.adapters.formats.options import Options
+from openmonitor.adapters.formats.options import Options, Tell
 from openmonitor.batch import Batch, Codes, Floats, Key, Reject
 
 # What may be wrong with a line. A bad value costs its own cell, and the others the whole line.
@@ -48,11 +48,11 @@ def blame(faults: Ints, which: Mask | Ints, fault: int) -> None:
     faults[lines[faults[lines] <= VALUE]] = fault
 
 
-def to_batch(rows: Rows, options: Options, source: str, prefix: str, tell: Callable[[str], None]) -> Batch:
+def to_batch(rows: Rows, options: Options, source: str, prefix: str, tell: Tell) -> Batch:
     if rows.faults.any():
         rows.keep(rows.faults[rows.line] <= VALUE)
     keys, codes = _name(rows)
-    _blank_sentinels(rows, options, tell)
+    _blank_sentinels(rows, options, tell, lambda index: keys[codes[index]].name)
     if prefix:
         keys = [Key(f"{prefix}/{name}", labels) for name, labels in keys]
     lines = rows.lines
@@ -94,7 +94,7 @@ def _name(rows: Rows) -> tuple[list[Key], Codes]:
     return keys, named
 
 
-def _blank_sentinels(rows: Rows, options: Options, tell: Callable[[str], None]) -> None:
+def _blank_sentinels(rows: Rows, options: Options, tell: Tell, stream: Callable[[int], str]) -> None:
     values = rows.values
     for text in options.missing:
         if (given := number(text, ".")) is not None:
@@ -104,15 +104,19 @@ def _blank_sentinels(rows: Rows, options: Options, tell: Callable[[str], None]) 
     gaps = [gap for gaps in rows.gaps.values() for gap in gaps]
     found = np.flatnonzero(sentinels.unusual(values) | np.isin(values, gaps))
     found = found[sentinels.sure(values[found]) | np.isin(values[found], [*sentinels.SUSPECT, *gaps])]
-    pairs, codes = np.unique(rows.column[found] + 1j * values[found], return_inverse=True)
-    blank = np.zeros(len(pairs), bool)
-    for index, (pair, sure) in enumerate(zip(pairs, sentinels.sure(pairs.imag), strict=True)):
-        column, value = rows.columns[int(pair.real)], pair.imag
+    if not len(found):
+        return
+    pairs = rows.column[found] + 1j * values[found]
+    _, first, codes = np.unique(pairs, return_index=True, return_inverse=True)
+    blank = sentinels.sure(values[found[first]])
+    for place, index in enumerate(found[first]):
+        column, value = rows.columns[rows.column[index]], values[index]
+        said = f"{value:.15g} (first in {stream(index)!r}) is read as"
         if value in rows.real.get(column, ()):
-            continue
-        blank[index] = sure or value in rows.gaps.get(column, ())
-        if blank[index]:
-            tell(f"{value:.15g} in {column!r} is read as missing; if it is a value, give --missing none")
+            blank[place] = False
+        elif blank[place] or value in rows.gaps.get(column, ()):
+            blank[place] = True
+            tell(f"{said} missing; if it is a value, give --missing none", f"gap {value:.3g}")
         elif value in sentinels.SUSPECT:
-            tell(f"{value:.15g} in {column!r} is read as a value; if it marks a gap, give --missing={value:.15g}")
+            tell(f"{said} a value; if it marks a gap, give --missing={value:.15g}", f"value {value}")
     values[found[blank[codes]]] = nan

@@ -60,7 +60,9 @@ class Column:
     @cached_property
     def examples(self) -> list[str]:
         """Cells from all over the column, with no missing ones if it has others."""
-        spread: list[str] = take(self.cells, np.arange(0, len(self.cells), len(self.cells) // LOOKED_AT + 1)).to_pylist()
+        spread: list[str] = take(
+            self.cells, np.arange(0, len(self.cells), len(self.cells) // LOOKED_AT + 1)
+        ).to_pylist()
         for texts in (spread, None):
             texts = texts or self.cells.unique()[:LOOKED_AT].to_pylist()
             if present := [text for text in texts if not is_missing(text, self.missing)]:
@@ -74,7 +76,11 @@ class Column:
     @cached_property
     def units(self) -> list[str]:
         """The units written in its cells, commonest first; "" stands for none."""
-        found = (split_unit(text)[1] for text in self.examples if kind(text) is Kind.NUMBER or self.kind is Kind.TEXT)
+        found = (
+            split_unit(text)[1]
+            for text in self.examples
+            if kind(text) is Kind.NUMBER or self.kind is Kind.TEXT
+        )
         return [unit for unit, _ in Counter(found).most_common()] or [""]
 
     @cached_property
@@ -124,7 +130,9 @@ class Sample:
             if not found and pattern.isdecimal() and len(pattern) < 9 and int(pattern):
                 found = self.columns[int(pattern) - 1 : int(pattern)]
             if not found and required:
-                raise Unreadable(f"{flag} {pattern!r} is none of the columns: {listed([c.name for c in self.columns])}")
+                raise Unreadable(
+                    f"{flag} {pattern!r} is none of the columns: {listed([c.name for c in self.columns])}"
+                )
             picked.update((column.name, column) for column in found)
         return list(picked.values())
 

@@ -14,7 +14,9 @@ def _nines(digits: range) -> list[float]:
 SURE = np.array([-99.9, -99.99, *(-value for value in _nines(range(3, 10)))])
 OVERFLOW = 9.9e36, 3.41e38  # netCDF's fill value, an instrument's overload and the largest float32
 # Missing only where the start of a column shows them again and again, far from all else.
-LIKELY = np.array([-1.0, -9.0, -99.0, -0.99, -9.9, -9.99, -32768.0, -32767.0, 99.9, 99.99, *_nines(range(3, 10))])
+LIKELY = np.array(
+    [-1.0, -9.0, -99.0, -0.99, -9.9, -9.99, -32768.0, -32767.0, 99.9, 99.99, *_nines(range(3, 10))]
+)
 # Read as values otherwise, but pointed out.
 SUSPECT = np.array([-32768.0, *_nines(range(4, 10))])
 FAR = 5  # times the largest other value: lower would take the top of a skewed column for a sentinel

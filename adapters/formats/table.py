@@ -11,12 +11,18 @@ from openmonitor.adapters.formats.cells import Grid, records, split
 from openmonitor.adapters.formats.header import find_shape, header_cells
 from openmonitor.adapters.formats.layout import Layout
 from openmonitor.adapters.formats.lines import Lines
-from openmonitor.adapters.formats.options import NoRows, Options
-from openmonitor.adapters.formats.roles import Tell, find_layout
+from openmonitor.adapters.formats.options import NoRows, Options, Tell
+from openmonitor.adapters.formats.roles import find_layout
 from openmonitor.adapters.formats.rows import FIELDS, QUOTED, SKIPPED, SOUND, Rows, blame
 from openmonitor.adapters.formats.sample import DATA, Column, Kind, Sample, kind
 
-_CALLED = {",": "CSV", ";": "CSV with semicolons", "\t": "tab-separated values", " ": "aligned columns", "": "numbers"}
+_CALLED = {
+    ",": "CSV",
+    ";": "CSV with semicolons",
+    "\t": "tab-separated values",
+    " ": "aligned columns",
+    "": "numbers",
+}
 REMEMBERED = 20  # lines of title, header and units, which a logger writes again when it restarts
 
 
@@ -79,7 +85,9 @@ class Table:
     def _check_widths(self, grid: Grid, faults: Ints, place: dict[str, int]) -> None:
         """A line may lack the cells after the last one that is read, and may have empty ones to spare."""
         layout = self.layout
-        needed = [place[name] for name in (*layout.time_columns, *layout.keys, *layout.values) if name in place]
+        needed = [
+            place[name] for name in (*layout.time_columns, *layout.keys, *layout.values) if name in place
+        ]
         least = len(self.header) if self.separator == " " else max(needed, default=0) + 1
         blame(faults, grid.widths < least, FIELDS)
         long = np.flatnonzero(grid.widths > len(self.header))
@@ -87,8 +95,9 @@ class Table:
 
 
 def find_table(lines: Lines, options: Options, last: bool, tell: Tell) -> Table:
-    separator, header, width, start = find_shape(lines, options, last)
-    lines = records(lines, separator, final=True)
+    separator, header, width, end, start = find_shape(lines, options, last)
+    last = last or end < lines.numbers[-1]
+    lines = records(lines.first(end - int(lines.numbers[0])), separator, final=True)
     grid = split(lines, separator)
     body = ~lines.skipped(separator) & (np.arange(len(lines)) >= start)
     usual = Counter(grid.widths[body].tolist()).most_common(1)
@@ -96,14 +105,18 @@ def find_table(lines: Lines, options: Options, last: bool, tell: Tell) -> Table:
         raise NoRows("there are no rows below the header")
     body &= grid.widths >= min(usual[0][0], width)
     called = _column_names(header or [""] * width)
-    columns = [Column(name, take(grid.column(index), body), options.missing) for index, name in enumerate(called)]
+    columns = [
+        Column(name, take(grid.column(index), body), options.missing) for index, name in enumerate(called)
+    ]
     sample = Sample(columns, options, last, headed=header is not None)
     if header is None and width > 1 and all(column.kind is not Kind.TIME for column in columns):
         if any(column.kind is Kind.TEXT for column in columns) and len(sample) < 3 and not last:
             raise NoRows("the lines so far may be a title")
     layout = find_layout(sample, tell)
     heading = [lines.text(index)[:QUOTED] for index in range(max(0, start - REMEMBERED), start)]
-    return Table(separator=separator, header=called, layout=layout, start=int(lines.numbers[start]), heading=heading)
+    return Table(
+        separator=separator, header=called, layout=layout, start=int(lines.numbers[start]), heading=heading
+    )
 
 
 def _column_names(row: list[str]) -> list[str]:

@@ -111,7 +111,9 @@ def _spelled_out(cells: Strings, order: str, zone: str | None) -> Floats:
     dates, date_codes = distinct(part("date"))
     years, year_codes = distinct(part("year"))
     pairs, codes = np.unique(date_codes.astype(int) * len(years) + year_codes, return_inverse=True)
-    days = [_midnight(dates[pair // len(years)][:MAX_CELL] + years[pair % len(years)], order) for pair in pairs]
+    days = [
+        _midnight(dates[pair // len(years)][:MAX_CELL] + years[pair % len(years)], order) for pair in pairs
+    ]
     local = np.where(valid & (clock <= DAY), np.array(days)[codes] + clock, nan)
     zones, codes = distinct(part("zone"))
     offset = np.array([_offset(text, zone) for text in zones])[codes]
