@@ -15,8 +15,9 @@ from openmonitor.settings import DIRECTIONS, RULES, Settings
 from openmonitor.trace import Trace
 
 ONE_STREAM: Codes = np.empty(0, np.int32)
-TUNE = np.array([0.1, 40, 0.1, 14, 64, 30000, 0.3, 0.3, 0.4, 0.5, 0.5, 8, 3, 3, 0.6, 0.8, 10, 40, 1, 1, 5, 1, 0, 0.0])
+TUNE = np.array([0, 30, 0.1, 14, 64, 30000, 1, 256, 1000, 0, 0, 8, 3, 3, 0.8, 0.8, 10, 40, 1, 1024, 5, 1, 0, 1, .1,.3,.3,.4,.3,.5,.5,.5, 0,0,0,0,0,0,0,0.0])
 
+for k,v in {15:.6,28:.8,29:1,4:32,7:512,31:.8,27:.25,12:6,18:0}.items(): TUNE[k]=v
 
 @lru_cache(maxsize=256)
 def configuration(settings: Settings) -> Any:

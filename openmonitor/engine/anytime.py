@@ -31,6 +31,7 @@ def _begin(stream: Record, tables: Record, config: Record, desk: Record) -> None
     trend.forget(stream.line)
     upkeep.start_over(stream, config)
     stream.restless, stream.line.active = stream.lacking > 0, False
+    stream.views.begun, stream.troubled = stream.count, False
     stream.ties.runs = stream.ties.longest = stream.ties.run = 0
 
 
@@ -79,12 +80,15 @@ def _test(stream: Record, tables: Record, config: Record, desk: Record, y: float
         cycles.compete(tables, stream.last_expected - base, spread * unit, score)
 
     # A first outlier counts as the edge of the range, so that it can neither raise nor hide a change.
-    level, size = z, abs(residual - model.bias)
-    if stream.run or stream.incident.open:
-        level = ranges.within(model.residual, z, 0.0 if stream.run == 1 else 1.0)
+    views, size = stream.views, abs(residual - model.bias)
+    level = z
+    if stream.run:
+        level = ranges.within(views, ranges.RESIDUAL, z, 0.0 if stream.run == 1 else config.tune[6])
         size = min(size, abs(level - stream.last_forecast))
-        z = ranges.within(model.residual, z, 16.0)
-    ranges.smooth(stream.views, level, size)
+        y = base + spread * level
+    if stream.run or stream.incident.open:
+        z = ranges.within(views, ranges.RESIDUAL, z, 16.0) if views.high[ranges.RESIDUAL] > views.low[ranges.RESIDUAL] or stream.run == 1 else z
+    ranges.smooth(views, y, level, size)
     stream.sizes += size
     fitting.follow_volatility(stream, size)
     stream.remainder = spread * z
@@ -115,18 +119,23 @@ def _observe(stream: Record, tables: Record, config: Record, desk: Record, y: fl
         stream.remainder = stream.spread * z
         stream.unlearned = stream.incident.open and stream.kept.watched > 0
         if stream.unlearned:
-            stream.remainder = stream.spread * ranges.within(stream.kept.residual, z, 16.0)
+            stream.remainder = stream.spread * ranges.within(stream.views, ranges.RESIDUAL, z, 16.0)
     stream.deseasoned, stream.learned_at = stream.base + stream.remainder - (height - average), now
-    ties.observe(stream.ties, y == stream.last and stream.ties.run > 0, stream.count, stream.prior)
+    ties.observe(stream.ties, abs(y - stream.last), stream.count, stream.prior)
     stream.last = y
     stream.ring[stream.head & WRAP] = z
     stream.head += 1
     model.count += 1
 
-    if stream.restless or stream.incident.open:
+    recovering = stream.incident.open and stream.incident.recovery > 0
+    if verdict.by_range(stream) or (recovering and evidence >= config.limit):
         if evidence >= config.limit:
-            verdict.unsettle(stream)
-        if model.summed and not (stream.incident.open and model.count < outliers.SETTLING):
+            verdict.unsettle(stream, recovering)
+        settling = model.count < outliers.SETTLING and (stream.incident.open or model.summed == 0)
+        unmistakable = stream.run > 0 or model.watched >= outliers.LEARNING
+        if settling or recovering or not unmistakable:
+            stream.views.wealth = 0.0
+        else:
             ranges.bet(stream.views, stream.index - 1, config)
         evidence = stream.views.wealth
     evidence += stream.ties.wealth + (0.0 if stream.lacking else stream.rivalry)

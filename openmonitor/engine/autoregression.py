@@ -5,11 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from openmonitor.engine.jit import Record, inlined, occasional, summing
+from openmonitor.engine.jit import Record, clip, inlined, occasional, summing
 from openmonitor.engine.records import LAGS, TERMS, WRAP
 
 VALUE = TERMS - 1  # a row is 1, then the lags, then the value
-FIRST_LAG_COST = 6.0  # added to the usual log n: counts and flags stay AR(0) unless memory is plain
 
 
 @inlined
@@ -58,8 +57,8 @@ def accumulate(model: Record, series: Any, stop: int) -> None:
             sums[at(lag + apart, lag)] += total
 
 
-@inlined
-def _factorise(model: Record, factor: Any) -> None:
+@occasional
+def factorise(model: Record, factor: Any) -> None:
     """L·D·Lᵀ with D on the diagonal. A lag that adds nothing new gets a pivot of 0."""
     for place in range(model.depth + 2):
         row = place if place <= model.depth else VALUE
@@ -75,9 +74,10 @@ def _factorise(model: Record, factor: Any) -> None:
 
 
 @inlined
-def _coefficients(factor: Any, order: int, phi: Any) -> None:
+def _coefficients(factor: Any, first: int, order: int, phi: Any) -> None:
+    """What the lags from `first` to `order` add to the coefficients; from 1, the coefficients themselves."""
     for lag in range(LAGS, 0, -1):
-        total = factor[VALUE, lag] if lag <= order else 0.0
+        total = factor[VALUE, lag] if first <= lag <= order else 0.0
         for later in range(lag + 1, order + 1):
             total -= factor[later, lag] * phi[later - 1]
         phi[lag - 1] = total
@@ -89,6 +89,17 @@ def _intercept(model: Record) -> float:
     for lag in range(model.used):
         total -= model.phi[lag] * model.sums[at(lag + 1, 0)]
     return float(total / model.sums[0])
+
+
+@inlined
+def _first_lag_cost(model: Record) -> float:
+    """Next to nothing while the stream is young, so that real memory is not taken for a misfit.
+
+    Ranks of spiky or discrete values suffer from a coefficient fitted to chance, so those pay more.
+    """
+    rows = model.sums[0]
+    spikiness = clip(model.noise / (model.size + 1e-150) - 1.35, 0.0, 1.0)
+    return float(min(math.log(rows), rows / 64) + (24 * spikiness + 4 * model.dither) * min(rows / 64, 1.0))
 
 
 @inlined
@@ -108,19 +119,21 @@ def _describe_first_lag(model: Record, factor: Any, order: int, left: float) -> 
 @occasional
 def solve(model: Record, factor: Any) -> None:
     """Sets the coefficients of the most plausible order in the set, and of the best rival above it."""
-    _factorise(model, factor)
+    factorise(model, factor)
     rows = model.sums[0]
     mean = model.sums[at(VALUE, 0)] / rows
     squares = max(model.sums[at(VALUE, VALUE)] - rows * mean * mean, 0.0)
     model.mean, model.sd = model.centre + mean, math.sqrt(squares / max(rows - 1, 1.0))
 
     # Schwarz's criterion, as a factor on the residual sum of squares.
-    per_lag, penalty = rows ** (1 / rows), math.exp(FIRST_LAG_COST / rows)
-    used, rival, left = 0, 0, squares
+    per_lag = rows ** (1 / rows)
+    penalty = math.exp(_first_lag_cost(model) / rows) / per_lag
+    used, rival, left, set_left = 0, 0, squares, squares
     best, best_rival, used_left, rival_left = squares, math.inf, squares, squares
     for order in range(1, model.depth + 1):
         left = max(left - factor[VALUE, order] * factor[order, VALUE], 1e-12 * squares)
         penalty *= per_lag
+        set_left = left if order <= model.order else set_left
         if order <= model.order and (left * penalty < best or model.gaussian):
             used, best, used_left = order, left * penalty, left
         elif order > model.order and left * penalty < best_rival:
@@ -131,16 +144,18 @@ def solve(model: Record, factor: Any) -> None:
     # The line turns about the mean of the past, so that past residuals stay comparable with new ones.
     before = _intercept(model)
     model.used, model.rival_order = used, rival
-    _coefficients(factor, used, model.phi)
+    _coefficients(factor, 1, used, model.phi)
+    if used == 1 and model.phi[0] < 1:  # least squares underrates memory by about this much (Kendall)
+        model.phi[0] = clip(model.phi[0] + (1 + 3 * model.phi[0]) / rows, -1.0, 1.0)
     model.intercept += _intercept(model) - before
     model.bias = _intercept(model) - model.intercept
     model.noise = math.sqrt(used_left / max(rows - used - 1, 1.0))
 
     model.rival_gain = rows / 2 * math.log(best / best_rival) if rival and best_rival > 0 else 0.0
-    _coefficients(factor, rival, model.rival)
-    effect = math.sqrt(max(used_left - rival_left, 0.0) / rows)
+    _coefficients(factor, model.order + 1, rival, model.rival)
+    effect = math.sqrt(max(set_left - rival_left, 0.0) / rows)
     for lag in range(LAGS):
-        model.rival[lag] = (model.rival[lag] - model.phi[lag]) / effect if rival and effect > 0 else 0.0
+        model.rival[lag] = model.rival[lag] / effect if effect > 0 else 0.0
 
 
 @inlined

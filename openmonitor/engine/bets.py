@@ -14,7 +14,7 @@ from openmonitor.engine.jit import Record, clip, inlined, occasional, summing
 from openmonitor.engine.records import DYNAMICS, LANES, LEVEL, VARIANCE
 
 TOLL = 0.003  # nats a value: a misfit that earns less never adds up, and every delay is a little longer
-SHARE = 0.86  # of the prior; the rest is for the rival forecasts and a stuck value
+SHARE = 0.84  # of the prior; the rest is for the rival forecasts and a stuck value
 HORIZON = 1000.0  # the prior on when trouble starts falls as (1 + t / HORIZON)^-1.5
 
 _SIDE = 48  # rows on each side of the median: four to each halving of the tail probability

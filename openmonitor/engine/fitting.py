@@ -6,7 +6,7 @@ A grown one adds each block to its sums. The schedule follows the count alone, n
 
 import math
 
-from openmonitor.engine import autoregression, ranges, ranks
+from openmonitor.engine import autoregression, ranges, ranks, scatter
 from openmonitor.engine.jit import Record, clip, inlined, occasional
 from openmonitor.engine.records import CELLS, LAGS, RING, WRAP
 
@@ -14,7 +14,6 @@ FIRST = 8  # values before there is a model
 BLOCK = 32
 DITHER = 1.5  # in noise units, on a stream with many ties: it keeps ranks steady as the fit moves
 RESTLESS_MEMORY = 2048.0  # values; a stream that no model fits is described by its recent past
-CALM_MEMORY = 2.0**20  # for the histogram, whose counts are 32-bit floats
 
 
 @inlined
@@ -100,14 +99,11 @@ def _fit_afresh(stream: Record, desk: Record) -> None:
     model = stream.model
     recall(stream, desk, model.count)
     model.centre = _without_glitches(desk, model.count)
-    if model.watched == 0:
-        ranges.begin(model.residual, model.centre)
     for place in range(model.count):
-        ranges.include(model.residual, desk.recent[place])
         desk.recent[place] -= model.centre
     for term in range(len(model.sums)):
         model.sums[term] = 0.0
-    model.depth = clip(model.count // 6, 1, LAGS)
+    model.depth = clip(model.count // 5, 1, LAGS)
     model.used, model.intercept = 0, 0.0
     autoregression.accumulate(model, desk.recent, model.count)
     if model.gaussian:
@@ -120,17 +116,29 @@ def absorb(stream: Record, desk: Record) -> None:
     model = stream.model
     count = model.count - model.summed + LAGS
     recall(stream, desk, count)
+    reach = 10 * model.sd  # an outlier that was no blip counts for no more than this
+    low = min(stream.views.floor[ranges.RESIDUAL], model.mean - reach) - model.centre
+    high = max(stream.views.ceiling[ranges.RESIDUAL], model.mean + reach) - model.centre
     for place in range(count):
-        desk.recent[place] = ranges.within(model.residual, desk.recent[place], 0.5) - model.centre
+        desk.recent[place] = clip(desk.recent[place] - model.centre, low, high)
     autoregression.accumulate(model, desk.recent, count)
+
+
+@occasional
+def catch_up(stream: Record, desk: Record) -> None:
+    """Brings the sums up to the last value."""
+    if stream.model.count <= RING:
+        _fit_afresh(stream, desk)
+    else:
+        absorb(stream, desk)
 
 
 @inlined
 def _fade(stream: Record) -> None:
     model = stream.model
-    memory = RESTLESS_MEMORY if stream.restless else CALM_MEMORY
+    memory = RESTLESS_MEMORY if stream.restless else ranks.MOST
     if not model.gaussian and model.ranks.upto[CELLS - 1] > memory:
-        ranks.fade(model.ranks, memory / model.ranks.upto[CELLS - 1])
+        ranks.fade(model.ranks, 0.75)
     if stream.restless and model.sums[0] > memory:
         share = memory / model.sums[0]
         for term in range(len(model.sums)):
@@ -146,18 +154,19 @@ def _out_of_focus(model: Record) -> bool:
 
 
 @occasional
-def learn_block(stream: Record, config: Record, desk: Record) -> None:
+def learn_block(stream: Record, config: Record, desk: Record, doubted: bool) -> None:
+    """A doubted model is refitted at once, in case all that is wrong is that its fit is stale."""
     model = stream.model
     young = model.count <= RING
-    if young:
-        _fit_afresh(stream, desk)
-    else:
-        absorb(stream, desk)
+    catch_up(stream, desk)
+    if not young:
         model.size += (stream.sizes - model.size * (model.count - model.summed)) / min(model.count, 1024)
     stream.sizes, model.summed = 0.0, model.count
-    if young or model.count >= model.refit:
+    if young or doubted or model.count >= model.refit:
         _fade(stream)
         autoregression.solve(model, desk.factor)
+        if not stream.incident.open:
+            scatter.observe(stream.scatter, model, desk.factor)
         if young or _out_of_focus(model):
             reseed(stream, desk)
         set_band(model, config.sigma)

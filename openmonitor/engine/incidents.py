@@ -6,7 +6,7 @@ moved; the incident has recovered when a CUSUM finds that statistic back near it
 
 import math
 
-from openmonitor.engine import autoregression, clock, cycles, fitting, notes, ranges, upkeep
+from openmonitor.engine import autoregression, clock, cycles, fitting, notes, ranges, scatter, ties, trend, upkeep
 from openmonitor.engine.jit import Record, clip, copy, inlined, occasional
 from openmonitor.engine.records import (
     ALERT,
@@ -19,6 +19,7 @@ from openmonitor.engine.records import (
     RING,
     STUCK,
     VARIANCE,
+    VIEWS,
     WRAP,
 )
 
@@ -104,7 +105,7 @@ def begin(stream: Record, config: Record, desk: Record, cause: int, onset: int, 
         incident.doubtful_total = incident.doubtful_values = incident.recovery = 0.0
     note = _announce(stream, config, desk, cause, onset, values, False)
     incident.count, incident.at = stream.count, stream.clock.now
-    stream.held, stream.troubled = stream.epsilon, True
+    stream.held = stream.epsilon
     model.gaussian &= cause == LEVEL or cause == DYNAMICS
     upkeep.restart(stream, values)
     return note
@@ -120,6 +121,8 @@ def end(stream: Record, desk: Record, outcome: int) -> None:
     note.outcome = outcome
     describe(note, stream, stream.kept, fitting.FIRST if outcome == RECOVERED else RING)
     incident.warned = False
+    if outcome != RECOVERED:
+        scatter.clear(stream.scatter)
     upkeep.withdraw_bets(stream)
 
 
@@ -160,22 +163,25 @@ def _relearn(stream: Record, tables: Record, config: Record) -> None:
     model, line = stream.model, stream.line
     if stream.ties.reported:
         stream.ties.reported, stream.ties.longest = False, stream.ties.run
-    shift = model.mean - stream.kept.mean
+    shift, views = model.mean - stream.kept.mean, stream.views
+    ranges.absorb(views, 0, True)
+    if config.tune[18] and stream.incident.cause == LEVEL:  # going back would be another change
+        for view in range(ranges.NOISE):
+            moved = shift * (stream.spread if view < ranges.RESIDUAL else 1.0)
+            if shift > 0:
+                views.lowest[view] = views.low[view] = min(views.low[view] + moved, views.now[view])
+            else:
+                views.highest[view] = views.high[view] = max(views.high[view] + moved, views.now[view])
+    if line.active and not stream.seasonal:
+        line.value += shift
+    elif not line.active:
+        trend.forget(line)
     if stream.seasonal:
         cycles.move(tables, shift * stream.spread)
-    elif line.active:
-        line.value += shift
-    else:
-        if config.tune[18]:
-            for view in range(ranges.LEVELS):
-                if shift > 0:
-                    model.low[view] = min(stream.kept.low[view] + shift, model.mean)
-                else:
-                    model.high[view] = max(stream.kept.high[view] + shift, model.mean)
-        return
-    restless = stream.restless
-    upkeep.start_over(stream, config)
-    stream.restless = restless
+    if stream.seasonal or line.active:
+        restless = stream.restless
+        upkeep.start_over(stream, config)
+        stream.restless = restless
 
 
 @occasional
@@ -192,8 +198,11 @@ def follow(stream: Record, tables: Record, config: Record, desk: Record) -> None
         stream.sizes, stream.volatility = 0.0, model.size
         if model.count <= RING:
             upkeep.restart(stream, fitting.FIRST)
-        ranges.settle(stream.views, model)
-        ranges.review(stream.views, model, 0, True, config)
+        if (stream.restless or config.tune[9]) and incident.values < config.tune[8]:
+            ranges.absorb(stream.views, 0, False)
+        ranges.discard(stream.views)
+        ranges.settle(stream, VIEWS)
+        ranges.set_limits(stream, config, ties.coarseness(stream.ties, model, stream.count))
     elif values >= config.relearn_count and waited:
         end(stream, desk, RELEARNED)
         _relearn(stream, tables, config)

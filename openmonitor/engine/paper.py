@@ -2,9 +2,9 @@
 
 import math
 
-from openmonitor.engine import notes
-from openmonitor.engine.jit import Record, clip, inlined
-from openmonitor.engine.records import ALERT, CHI2_SMOOTH, MISFIT, QUANTILES, RECOVERED, RESOLVED
+from openmonitor.engine import autoregression, fitting, notes, scatter
+from openmonitor.engine.jit import Record, clip, inlined, occasional
+from openmonitor.engine.records import ALERT, CHI2_SMOOTH, LAGS, MISFIT, QUANTILES, RECOVERED, RESOLVED, TERMS, WRAP
 
 BOUND = 0.995  # the prior on the coefficient is uniform on [-BOUND, BOUND]
 BAND = 2.5758293035489004  # standard deviations that hold 99%
@@ -65,6 +65,33 @@ def _mean_ratio(mean: float, width: float) -> float:
     return area * math.sqrt(math.pi) / (4 * BOUND * width)
 
 
+@occasional
+def catch_up(stream: Record, desk: Record) -> None:
+    """Brings up to date the lagged sums, which the rule does not need, but which say what it lacks."""
+    model = stream.model
+    model.order, model.used, model.depth = 1, 1, LAGS
+    count = model.count - model.summed + LAGS
+    fitting.recall(stream, desk, count)  # as in the paper, the values before the first are 0
+    autoregression.accumulate(model, desk.recent, count)
+    model.summed = model.count
+    for term in range(1, TERMS):  # and so is the level
+        model.sums[autoregression.at(term, 0)] = 0.0
+
+
+@inlined
+def _remember(stream: Record, desk: Record, value: float) -> None:
+    model = stream.model
+    stream.ring[stream.head & WRAP] = value
+    stream.head += 1
+    model.count += 1
+    if model.count % fitting.BLOCK == 0:
+        catch_up(stream, desk)
+        if model.count >= model.refit:
+            autoregression.factorise(model, desk.factor)
+            scatter.observe(stream.scatter, model, desk.factor)
+            model.refit = model.count + min(model.count // 8, 512)
+
+
 @inlined
 def step(stream: Record, config: Record, desk: Record, value: float) -> None:
     """The sums are in units of sigma."""
@@ -74,6 +101,7 @@ def step(stream: Record, config: Record, desk: Record, value: float) -> None:
     stream.lower, stream.upper = (expected - BAND) * config.sigma, (expected + BAND) * config.sigma
     stream.surprise = math.erf(abs(x - expected) * math.sqrt(0.5))
 
+    _remember(stream, desk, value)
     lagged = sums.squares
     sums.squares += x * x
     sums.products += x * sums.last

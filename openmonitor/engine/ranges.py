@@ -1,7 +1,8 @@
 """What a stream has done before: the past range of its values, and of smoothed views of them.
 
-A value far outside its range is an outlier. A view outside its range is a change worth a warning, even
-on a stream that no model in the set fits.
+A value far outside its range is an outlier. A smoothed view outside its range is a change worth a
+warning, even on a stream that no model in the set fits. A range reaches as far as the stream has gone in
+two separate epochs: once may be an accident, and a change must not excuse itself as it begins.
 """
 
 import math
@@ -9,69 +10,44 @@ import math
 from openmonitor.engine.jit import Record, clip, inlined, occasional
 from openmonitor.engine.records import LEVEL, VARIANCE, VIEWS
 
-PACES = (1 / 4, 1 / 16, 1 / 64, 1 / 16, 1 / 64)
-LEVELS = 3  # the first views smooth the value, the rest the size of the residual
+# The views: y itself and three smoothings, z itself and two smoothings, and the residual's smoothed size.
+VALUE, RESIDUAL, NOISE = 0, 4, 7
+PACES = (1.0, 1 / 4, 1 / 16, 1 / 64, 1.0, 1 / 4, 1 / 32, 1 / 32)
 
 
 @inlined
-def margin(watched: int, config: Record) -> float:
-    """How far past its range a value must be, in widths of that range."""
-    return config.tune[0] + config.tune[1] / (watched + 1)
+def outside(views: Record, view: int, value: float) -> bool:
+    return bool(value > views.ceiling[view] or value < views.floor[view])
 
 
 @inlined
-def beyond(bounds: Record, value: float, widths: float) -> bool:
-    room = widths * (bounds.high - bounds.low)
-    return bool(value > bounds.high + room or value < bounds.low - room)
+def within(views: Record, view: int, value: float, widths: float) -> float:
+    """The value, held to the range and so many of its widths beyond."""
+    room = widths * (views.high[view] - views.low[view])
+    return clip(value, views.low[view] - room, views.high[view] + room)
 
 
 @inlined
-def within(bounds: Record, value: float, widths: float) -> float:
-    room = widths * (bounds.high - bounds.low)
-    return clip(value, bounds.low - room, bounds.high + room)
+def note(views: Record, view: int, value: float) -> None:
+    views.least[view] = value if value < views.least[view] else views.least[view]
+    views.most[view] = value if value > views.most[view] else views.most[view]
 
 
 @inlined
-def include(bounds: Record, value: float) -> None:
-    bounds.low, bounds.high = min(bounds.low, value), max(bounds.high, value)
-
-
-@inlined
-def include_if_seen_before(bounds: Record, peak: float) -> None:
-    """The range grows to the smaller of two outliers on one side: a spike that comes back belongs."""
-    include(bounds, clip(peak, bounds.lowest, bounds.highest))
-    bounds.lowest, bounds.highest = min(bounds.lowest, peak), max(bounds.highest, peak)
-
-
-@inlined
-def begin(bounds: Record, value: float) -> None:
-    bounds.low = bounds.high = bounds.lowest = bounds.highest = value
-
-
-@inlined
-def _fade(bounds: Record, centre: float, share: float) -> None:
-    centre = clip(centre, bounds.low, bounds.high)
-    bounds.low += share * (centre - bounds.low)
-    bounds.high += share * (centre - bounds.high)
-    bounds.lowest += share * (centre - bounds.lowest)
-    bounds.highest += share * (centre - bounds.highest)
-
-
-@inlined
-def smooth(views: Record, level: float, size: float) -> None:
+def smooth(views: Record, y: float, z: float, size: float) -> None:
     for view in range(VIEWS):
-        now = views.now[view] + PACES[view] * ((level if view < LEVELS else size) - views.now[view])
-        views.now[view] = now
-        views.low[0, view] = now if now < views.low[0, view] else views.low[0, view]
-        views.high[0, view] = now if now > views.high[0, view] else views.high[0, view]
+        if PACES[view] < 1:
+            seen = y if view < RESIDUAL else z if view < NOISE else size
+            views.now[view] += PACES[view] * (seen - views.now[view])
+            note(views, view, views.now[view])
 
 
 @inlined
 def novelty(views: Record) -> int:
-    """The cause that a view outside its range points to, or -1."""
+    """The cause that a smoothed view outside its range points to, or -1."""
     for view in range(VIEWS):
-        if views.now[view] > views.ceiling[view] or views.now[view] < views.floor[view]:
-            return LEVEL if view < LEVELS else VARIANCE
+        if PACES[view] < 1 and outside(views, view, views.now[view]):
+            return LEVEL if view < NOISE else VARIANCE
     return -1
 
 
@@ -85,50 +61,78 @@ def bet(views: Record, index: int, config: Record) -> None:
         views.wealth *= config.tune[3]
 
 
+@inlined
+def _usual(stream: Record, model: Record, view: int) -> float:
+    if view < RESIDUAL:
+        return float(stream.base + stream.spread * model.mean)
+    return float(model.mean if view < NOISE else model.size)
+
+
 @occasional
-def settle(views: Record, model: Record) -> None:
-    """Puts every view at the model's own level and noise, and forgets the way there."""
+def settle(stream: Record, fresh: int) -> None:
+    """Puts every view at the model's own level and noise. Ranges from view `fresh` on start there."""
+    views = stream.views
     views.wealth = 0.0
     for view in range(VIEWS):
-        now = views.now[view] = model.mean if view < LEVELS else model.size
-        for stage in range(2):
-            views.low[stage, view] = views.high[stage, view] = now
-        if model.watched == 0:
-            model.low[view] = model.high[view] = now
+        now = views.now[view] = _usual(stream, stream.model, view)
+        if view >= fresh:
+            views.low[view] = views.high[view] = views.lowest[view] = views.highest[view] = now
+            views.least[view] = views.most[view] = now
+        note(views, view, now)
+
+
+@inlined
+def discard(views: Record) -> None:
+    """Forgets this epoch's extremes."""
+    for view in range(VIEWS):
+        views.least[view], views.most[view] = math.inf, -math.inf
 
 
 @occasional
-def carry_over(model: Record, kept: Record, stretch: float) -> None:
-    """Widens a new model's ranges by the old ones, moved to where the stream now stands."""
+def absorb(views: Record, first: int, whole: bool) -> None:
+    """Ends an epoch, for the views from `first` on. Its extremes count twice if `whole`."""
+    for view in range(first, VIEWS):
+        views.low[view] = min(views.low[view], views.least[view] if whole else max(views.least[view], views.lowest[view]))
+        views.high[view] = max(views.high[view], views.most[view] if whole else min(views.most[view], views.highest[view]))
+        views.lowest[view] = min(views.lowest[view], views.least[view])
+        views.highest[view] = max(views.highest[view], views.most[view])
+    views.spikes = 0
+    discard(views)
+
+
+@inlined
+def fade(views: Record, share: float) -> None:
     for view in range(VIEWS):
-        old, new = (kept.mean, model.mean) if view < LEVELS else (kept.size, model.size)
-        ratio = stretch if view < LEVELS or kept.size == 0 else min(stretch, model.size / kept.size)
-        model.low[view] = min(model.low[view], new + ratio * (kept.low[view] - old))
-        model.high[view] = max(model.high[view], new + ratio * (kept.high[view] - old))
+        centre = clip(views.now[view if PACES[view] < 1 else view + 2], views.low[view], views.high[view])
+        views.low[view] += share * (centre - views.low[view])
+        views.high[view] += share * (centre - views.high[view])
+        views.lowest[view] += share * (centre - views.lowest[view])
+        views.highest[view] += share * (centre - views.highest[view])
 
 
 @occasional
-def review(views: Record, model: Record, values: int, hurried: bool, config: Record) -> None:
-    """After a block. Extremes wait before they count as the past, so that a change cannot excuse itself."""
-    model.watched += values
-    lag = int(config.tune[4])
-    fading = values / config.tune[5]
-    _fade(model.residual, model.mean, fading)
-    _fade(model.value, (model.value.low + model.value.high) / 2, fading)
-    if not (hurried or model.watched % lag < values or model.watched < 4 * lag):
-        return
-    fading = lag / config.tune[5]
-    for view in range(VIEWS):
-        centre = clip(model.mean if view < LEVELS else model.size, model.low[view], model.high[view])
-        stage = 0 if hurried else 1
-        low = min(model.low[view] + fading * (centre - model.low[view]), views.low[stage, view])
-        high = max(model.high[view] + fading * (centre - model.high[view]), views.high[stage, view])
-        model.low[view], model.high[view] = low, high
-        views.low[1, view], views.high[1, view] = views.low[0, view], views.high[0, view]
-        views.low[0, view] = views.high[0, view] = views.now[view]
+def set_limits(stream: Record, config: Record, step: float) -> None:
+    """Each range with its margin, which is wide while there is little past to go on.
 
-        widths = config.tune[6 + view] + config.tune[11] / (model.watched * PACES[view])
-        least = config.tune[12] * model.sd * math.sqrt(PACES[view])
-        room = widths * max(high - low, least) + model.scale * 1e-3
-        views.ceiling[view] = high + room
-        views.floor[view] = low - room if view < LEVELS else low / (config.tune[13] + widths) - model.scale * 1e-3
+    In an incident the range also covers the incident so far. `step` is a coarse sensor's resolution.
+    """
+    views, model = stream.views, stream.model
+    for view in range(VIEWS):
+        low, high = views.low[view], views.high[view]
+        width = high - low
+        if width > 0:
+            low -= min(config.tune[22] * (low - views.lowest[view]), config.tune[23] * width)
+            high += min(config.tune[22] * (views.highest[view] - high), config.tune[23] * width)
+        if stream.incident.open:
+            low, high = min(low, views.least[view]), max(high, views.most[view])
+        unit = stream.spread if view < RESIDUAL else 1.0
+        watched = stream.count - views.begun if view < RESIDUAL else model.watched
+        width = max(high - low, config.tune[12] * unit * model.sd * math.sqrt(PACES[view]) * (PACES[view] < 1))
+        young = config.tune[1] if PACES[view] == 1 else config.tune[11] / PACES[view] ** config.tune[21]
+        widths = config.tune[24 + view] + young / (watched + 1)
+        room = max(widths * width, 1.2 * step * unit / stream.spread) + 1e-3 * unit * model.scale
+        views.floor[view], views.ceiling[view] = low - room, high + room
+        if view == NOISE:
+            views.floor[view] = low / (config.tune[13] + widths) - step / stream.spread - 1e-3 * model.scale
+        if stream.line.active if view < RESIDUAL else view < NOISE and view > RESIDUAL and not (stream.seasonal or stream.line.active):
+            views.floor[view], views.ceiling[view] = -math.inf, math.inf

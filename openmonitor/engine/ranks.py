@@ -11,6 +11,8 @@ from openmonitor.engine.jit import Record, clip, inlined, occasional
 from openmonitor.engine.records import CELLS
 
 _CENTRE = CELLS / 2 + 0.5
+_STEPS = np.repeat(np.array([0, 1], np.uint16), CELLS)
+MOST = 60_000  # residuals; with a few hundred more, the counts would overflow
 _ONE = int(np.float32(1).view(np.int32))
 
 
@@ -46,7 +48,7 @@ def cell_of(place: float) -> int:
 @inlined
 def rank(ranks: Record, cell: int, chance: float) -> float:
     """Between 0 and 1; `chance` places the residual among the others in its cell."""
-    below = ranks.upto[cell - 1]
+    below = float(ranks.upto[cell - 1])
     return float((below + chance * (ranks.upto[cell] - below + 1.0)) / (ranks.upto[CELLS - 1] + 1.0))
 
 
@@ -54,7 +56,7 @@ def rank(ranks: Record, cell: int, chance: float) -> float:
 def surprise(ranks: Record, place: float) -> float:
     """One less the two-sided tail probability. It goes on rising past the largest residual so far."""
     cell = cell_of(place)
-    below = ranks.upto[cell - 1]
+    below = float(ranks.upto[cell - 1])
     passed = below + (place - cell) * (ranks.upto[cell] - below) + place * (1 / (CELLS + 1))
     return float(min(abs(2 * passed / (ranks.upto[CELLS - 1] + 1.0) - 1), 1.0))
 
@@ -62,7 +64,7 @@ def surprise(ranks: Record, place: float) -> float:
 @inlined
 def add(ranks: Record, cell: int) -> None:
     for other in range(CELLS):
-        ranks.upto[other] += np.float32(np.int32(other) >= np.int32(cell))
+        ranks.upto[other] += _STEPS[np.uint64(other + CELLS - cell)]
 
 
 @occasional
@@ -72,17 +74,17 @@ def quantile(ranks: Record, share: float) -> float:
     while high - low > 1:
         middle = (low + high) // 2
         low, high = (middle, high) if ranks.upto[middle] < wanted else (low, middle)
-    return residual_at(high + clip((wanted - ranks.upto[low]) / (ranks.upto[high] - ranks.upto[low]), 0.0, 1.0))
+    return residual_at(high + clip((wanted - ranks.upto[low]) / (ranks.upto[high] - float(ranks.upto[low])), 0.0, 1.0))
 
 
 @inlined
 def fade(ranks: Record, share: float) -> None:
     for cell in range(CELLS):
-        ranks.upto[cell] *= np.float32(share)
+        ranks.upto[cell] = int(ranks.upto[cell] * share + 0.5)
 
 
 @occasional
 def assume_gaussian(ranks: Record) -> None:
-    """Fills the histogram as a million standard normal residuals would."""
+    """Fills the histogram as many standard normal residuals would."""
     for cell in range(CELLS):
-        ranks.upto[cell] = 5e5 * math.erfc(-residual_at(cell + 1.0) / math.sqrt(2))
+        ranks.upto[cell] = int(MOST / 2 * math.erfc(-residual_at(cell + 1.0) / math.sqrt(2)) + 0.5)

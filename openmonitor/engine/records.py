@@ -14,7 +14,7 @@ WRAP = RING - 1
 TERMS = LAGS + 2  # a row of the regression: 1, the lags, the value
 CELLS = 96  # of the histogram of residuals
 LANES = 32  # challengers that bet on every value
-VIEWS = 5  # smoothed levels and noise sizes, each with a past range
+VIEWS = 8  # of the stream, each with a past range
 SLOTS = 4  # cycles that one stream can try
 BINS = 1120  # shared by those cycles
 CLASSES = 8  # heights of a cycle, each with its own noise
@@ -52,14 +52,12 @@ COUNTER = layout(
     active=flag,
 )
 
-RANKS = layout(upto=(f4, CELLS))  # residuals in this cell and all below
+RANKS = layout(upto=("<u2", CELLS))  # residuals in this cell and all below
 
 EVIDENCE = layout(
     wealth=(f4, LANES),
     aged=(f4, LANES),  # wealth times the mean age of the trouble that earned it
 )
-
-BOUNDS = layout(low=f8, high=f8, lowest=f8, highest=f8)  # a range, and the outliers seen only once
 
 MODEL = layout(
     ranks=RANKS,
@@ -88,25 +86,27 @@ MODEL = layout(
     rival_order=i4,
     depth=i4,  # how many lags `sums` covers
     gaussian=flag,  # the noise is the user's N(0, sigma²)
-    residual=BOUNDS,  # of z
-    value=BOUNDS,  # of y, once there is a cycle
-    low=(f8, VIEWS),
-    high=(f8, VIEWS),
-    watched=i8,  # values that the ranges cover
+    watched=i8,  # values since z last changed its meaning
     sums=(f8, TERMS * (TERMS + 1) // 2),  # the rows' products: a lower triangle, row by row
 )
 
 VIEW = layout(
     now=(f8, VIEWS),
+    least=(f8, VIEWS),  # the extremes of this epoch
+    most=(f8, VIEWS),
     floor=(f8, VIEWS),  # the past range with its margin
     ceiling=(f8, VIEWS),
-    low=(f8, (2, VIEWS)),  # extremes on their way into the past range: the newest, then the older
-    high=(f8, (2, VIEWS)),
     wealth=f8,  # of the challenger that bets on a view outside its range
     since=i8,
+    low=(f8, VIEWS),  # the past range
+    high=(f8, VIEWS),
+    lowest=(f8, VIEWS),  # extremes seen in one epoch only
+    highest=(f8, VIEWS),
+    begun=i8,  # the count at which y's ranges began
+    spikes=i4,  # outliers reported in this epoch
 )
 
-TIES = layout(run=i8, longest=i8, runs=i8, wealth=f8, reported=flag)
+TIES = layout(run=i8, longest=i8, runs=i8, step=f8, wealth=f8, reported=flag)
 
 RIVAL = layout(score=f8, information=f8)
 
@@ -117,7 +117,9 @@ LINE = layout(
     value=f8,
     time_squares=f8,
     products=f8,
+    value_squares=f8,
     slope=f8,
+    adopted=f8,  # the count when it last joined the model set
     block_count=f8,
     block_time=f8,
     block_value=f8,
@@ -140,6 +142,16 @@ INCIDENT = layout(
 )
 
 PAPER = layout(squares=f8, products=f8, last=f8)
+
+SCATTER = layout(
+    count=i8,  # the model's count and rows at the end of the last batch; 0 before there is a start
+    rows=f4,
+    unit=f4,  # the estimate's variance, were each value's influence of variance 1
+    weight=f4,  # what `moves` would then come to, and the sum of the squares of its parts
+    weight_squares=f4,
+    partial=(f4, LAGS),  # the partial autocorrelations at the end of the last batch
+    moves=(f4, LAGS * (LAGS + 1) // 2),  # the products of their moves: a lower triangle, row by row
+)
 
 STREAM = layout(
     epsilon=f8,
@@ -176,10 +188,8 @@ STREAM = layout(
     learned_at=f8,
     unlearned=flag,
     run=i4,  # outliers in a row
-    peak=f8,  # their extremes, as z and as y
-    peak_value=f8,
     last_forecast=f8,
-    troubled=flag,  # it has had an incident
+    troubled=flag,  # it has been restless
     base=f8,
     spread=f8,
     order_rival=RIVAL,
@@ -195,6 +205,7 @@ STREAM = layout(
     lacking=i4,  # what the model set is missing and may not add: the cause plus 1
     lacking_since=i8,
     paper=PAPER,
+    scatter=SCATTER,  # an incident freezes it
     warnings=i4,
     infos=i4,
     extensions=i4,
@@ -252,7 +263,7 @@ CONFIG = layout(
     min_share=f8,
     normal_quantile=f8,
     chi2_quantiles=(f8, QUANTILES),
-    tune=(f8, 24),
+    tune=(f8, 40),
 )
 
 NOTE = layout(  # an event, before it is put into words

@@ -24,6 +24,7 @@ def end_block(line: Record, memory: float) -> None:
         share = line.block_count / (keep * line.count + line.block_count)
         line.time_squares = keep * (line.time_squares + line.count * share * time * time)
         line.products = keep * (line.products + line.count * share * time * value)
+        line.value_squares = keep * (line.value_squares + line.count * share * value * value)
         line.count = keep * line.count + line.block_count
         line.time += share * time
         line.value += share * value
@@ -33,12 +34,24 @@ def end_block(line: Record, memory: float) -> None:
 
 @inlined
 def explained(line: Record) -> float:
-    """The variance that the line accounts for."""
-    return float(line.slope * line.products / line.count) if line.count else 0.0
+    """The share of the variance between blocks that the line accounts for."""
+    return float(line.slope * line.products / line.value_squares) if line.value_squares > 0 else 0.0
+
+
+@inlined
+def ready(line: Record, gap: float) -> bool:
+    """Part of a daily wave looks like a line too; and a line that was dropped must wait longer."""
+    return bool(line.count >= max(24 if gap >= 86000 or gap == 0 else 192, min(4 * line.adopted, 2000.0)))
+
+
+@inlined
+def established(line: Record, model: Record) -> bool:
+    """It has held for longer than it took to find, and still matters."""
+    return bool(model.count > 1.5 * line.adopted and explained(line) > 0.3)
 
 
 @inlined
 def forget(line: Record) -> None:
     rivals.clear(line.rival)
-    line.count = line.time_squares = line.products = line.slope = 0.0
+    line.count = line.time_squares = line.value_squares = line.products = line.slope = 0.0
     line.block_count = line.block_time = line.block_value = 0.0

@@ -1,8 +1,10 @@
 """What happens between blocks of values, and when a model starts again."""
 
-from openmonitor.engine import bets, cycles, fitting, ranges, rivals, trend
+import math
+
+from openmonitor.engine import bets, cycles, fitting, ranges, rivals, ties, trend
 from openmonitor.engine.jit import Record, inlined, occasional
-from openmonitor.engine.records import ORDER, RING, SEASON, TREND, VOLATILITY
+from openmonitor.engine.records import ORDER, RING, SEASON, TREND, VIEWS, VOLATILITY
 
 
 @occasional
@@ -30,7 +32,8 @@ def start_over(stream: Record, config: Record) -> None:
     restart(stream, 0)
     model = stream.model
     model.watched, model.order, model.gaussian = 0, config.order, config.sigma > 0
-    stream.unlearned = stream.restless = stream.volatile = stream.troubled = False
+    stream.troubled |= stream.restless
+    stream.unlearned = stream.restless = stream.volatile = False
 
 
 @inlined
@@ -38,6 +41,18 @@ def forget_cycles(stream: Record, tables: Record) -> None:
     stream.seasonal = False
     for slot in range(tables.slots if stream.cycled else 0):
         cycles.forget(tables, tables.cycles[slot])
+
+
+@occasional
+def drop_trend(stream: Record, tables: Record, config: Record) -> None:
+    if stream.incident.open:
+        withdraw_bets(stream)
+    else:
+        forget_cycles(stream, tables)
+        start_over(stream, config)
+        stream.line.active = False
+        rivals.clear(stream.line.rival)
+    stream.epsilon = stream.held
 
 
 @occasional
@@ -54,8 +69,8 @@ def weigh_rivals(stream: Record, tables: Record, config: Record) -> tuple[int, i
         cause, most = (VOLATILITY, found) if found > most else (cause, most)
 
     # Where nothing fits, any rival finds something to correct: it must also explain much of the stream.
-    rough = stream.restless or stream.incident.open or model.count < 256
-    if not line.active and trend.explained(line) > (config.tune[14] if rough else 0.0) * (model.sd * stream.spread) ** 2:
+    rough = stream.restless or stream.troubled or stream.incident.open or model.count < 256
+    if not line.active and trend.ready(line, stream.clock.gap) and trend.explained(line) > (config.tune[14] if rough else 0.0):
         found = rivals.evidence(line.rival, model.count)
         total += found
         cause, most = (TREND, found) if found > most else (cause, most)
@@ -85,20 +100,27 @@ def _suit_cycles(stream: Record, tables: Record, config: Record) -> None:
 def end_block(stream: Record, tables: Record, config: Record, desk: Record) -> None:
     model = stream.model
     values = model.count - model.summed
-    fitting.learn_block(stream, config, desk)
-    changed = stream.incident.open and model.count <= RING
-    if model.watched == 0 or changed:
-        ranges.settle(stream.views, model)
-    if changed:
-        stretch = 1.0 if stream.restless or stream.kept.sd == 0 else max(1.0, model.sd / stream.kept.sd)
-        ranges.carry_over(model, stream.kept, stretch)
-    ranges.review(stream.views, model, values, changed or model.watched < 32, config)
+    fitting.learn_block(stream, config, desk, stream.epsilon > 1e-3 and stream.held == 0 and not stream.restless)
+    if model.watched == 0:
+        ranges.settle(stream, 0 if stream.count - stream.views.begun <= RING else ranges.RESIDUAL)
+        for place in range(model.count):  # the first values, less any glitch, are still on the desk
+            ranges.note(stream.views, ranges.RESIDUAL, desk.recent[place])
+            ranges.note(stream.views, ranges.VALUE, stream.base + stream.spread * desk.recent[place])
+    elif stream.incident.open and model.summed - values == 0:
+        ranges.settle(stream, VIEWS)
+    model.watched += values
+    epoch = int(config.tune[4])
+    if model.watched < 8 * epoch or model.watched % epoch < values or stream.incident.open:
+        if not stream.incident.open:
+            ranges.absorb(stream.views, 0, model.watched == values)
+            ranges.fade(stream.views, (values if model.watched < 8 * epoch else epoch) / config.tune[5])
+        ranges.set_limits(stream, config, ties.coarseness(stream.ties, model, stream.count))
 
-    trend.end_block(stream.line, fitting.RESTLESS_MEMORY if stream.restless else fitting.CALM_MEMORY)
+    trend.end_block(stream.line, fitting.RESTLESS_MEMORY if stream.restless else math.inf)
     _suit_cycles(stream, tables, config)
     if stream.cycled:
         cycles.end_block(tables, values)
     for rival in (stream.order_rival, stream.volatility_rival, stream.line.rival):
         rivals.fade(rival, values / rivals.MEMORY)
     weigh_rivals(stream, tables, config)
-    stream.prior = bets.prior(model.due)
+    stream.prior = bets.prior(model.due) + (0.015 if model.gaussian and model.count == fitting.FIRST else 0.0)

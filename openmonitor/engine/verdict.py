@@ -1,6 +1,6 @@
 """What to do when epsilon crosses the threshold: extend the model set, or warn that the stream changed."""
 
-from openmonitor.engine import autoregression, bets, cycles, fitting, incidents, notes, ranges, ties, trend, upkeep
+from openmonitor.engine import autoregression, bets, cycles, fitting, incidents, notes, outliers, ranges, ties, trend, upkeep
 from openmonitor.engine.jit import Record, inlined, occasional
 from openmonitor.engine.records import (
     ALERT,
@@ -22,12 +22,16 @@ SUFFICIENT = 512  # the same, before a set that may not be extended counts as en
 
 
 @inlined
+def by_range(stream: Record) -> bool:
+    """No model is expected to fit, so that only a move past the stream's own range is a change."""
+    young = stream.model.count < (TRUSTED if stream.incident.open else outliers.LEARNING)
+    return bool(stream.restless or (young and (stream.incident.open or not stream.model.gaussian)))
+
+
+@inlined
 def _extend(stream: Record, tables: Record, config: Record, desk: Record, cause: int, slot: int) -> None:
     model = stream.model
     if cause == SEASON:
-        if not stream.seasonal:
-            model.value.low, model.value.high = model.residual.low, model.residual.high
-            model.value.lowest, model.value.highest = model.residual.lowest, model.residual.highest
         cycles.adopt(tables, slot, max(model.scale, model.noise) * stream.spread)
         if not stream.line.active:
             trend.forget(stream.line)
@@ -36,7 +40,7 @@ def _extend(stream: Record, tables: Record, config: Record, desk: Record, cause:
     elif cause == TREND:
         upkeep.forget_cycles(stream, tables)
         upkeep.start_over(stream, config)
-        stream.line.active = True
+        stream.line.active, stream.line.adopted = True, stream.line.count
     elif cause == ORDER or cause == VOLATILITY:
         model.order = model.rival_order if cause == ORDER else model.order
         stream.volatile |= cause == VOLATILITY
@@ -72,8 +76,9 @@ def _lacks(stream: Record, tables: Record, config: Record, desk: Record, cause: 
     stream.extensions += 1
     ended = notes.write(stream, desk, RESOLVED, cause, onset, False)
     ended.outcome, ended.extension, ended.before, ended.after = EXTENDED, True, note.before, note.after
-    if stream.incident.open:
+    if stream.incident.open and (cause == SEASON or cause == TREND):
         incidents.end(stream, desk, EXTENDED)
+        ranges.absorb(stream.views, 0, True)
     _extend(stream, tables, config, desk, cause, slot)
     stream.epsilon = crossed
     return note
@@ -84,7 +89,7 @@ def judge(stream: Record, tables: Record, config: Record, desk: Record, total: f
     model, views = stream.model, stream.views
     cause, most, age = bets.leader(stream.evidence)
     novelty = ranges.novelty(views)
-    if stream.restless or stream.incident.open:
+    if by_range(stream):
         cause, most, age = max(novelty, 0), views.wealth, stream.index - 1.0 - views.since
     if stream.ties.wealth > most or ties.unusual(stream.ties):
         cause, most, age = STUCK, max(most, stream.ties.wealth), stream.ties.run - 1.0
@@ -92,14 +97,17 @@ def judge(stream: Record, tables: Record, config: Record, desk: Record, total: f
 
     rival, slot, found = upkeep.weigh_rivals(stream, tables, config)
     if model.gaussian and cause == VARIANCE and model.count < TRUSTED and found < most:
-        fitting.learn_block(stream, config, desk)  # a known sigma notices missing lags as extra noise
+        fitting.learn_block(stream, config, desk, True)  # a known sigma notices missing lags as extra noise
         rival, found = (ORDER, most + 1) if model.rival_gain > 4 else (rival, found)
     foreseen = rival == SEASON and found > 1  # a cycle that predicted the move explains it
     changed = novelty >= 0 or cause == STUCK or (model.gaussian and cause == VARIANCE)
-    changed |= model.count >= TRUSTED and not (stream.troubled and cause != DYNAMICS and config.tune[19] > 0)
+    changed |= model.count >= (config.tune[19] if stream.troubled else config.tune[7]) and not ties.coarseness(stream.ties, model, stream.count)
     if (found > most or foreseen) and not stream.lacking:
         note = _lacks(stream, tables, config, desk, rival, slot, max(stream.index - model.count, 0))
         most = found
+    elif stream.line.active and stream.run < 2 and cause != STUCK and not trend.established(stream.line, model):
+        upkeep.drop_trend(stream, tables, config)
+        return
     elif changed:
         note = incidents.begin(stream, config, desk, cause, onset, min(stream.index - onset, stream.head))
     else:
@@ -108,13 +116,11 @@ def judge(stream: Record, tables: Record, config: Record, desk: Record, total: f
 
 
 @occasional
-def unsettle(stream: Record) -> None:
+def unsettle(stream: Record, recovering: bool) -> None:
     """The bets have won against a model that is not expected to fit."""
     stream.unsettled = stream.count
-    _, _, age = bets.leader(stream.evidence)
+    stream.restless |= stream.incident.open and not recovering
     bets.clear(stream.evidence)
-    if stream.incident.open and not stream.restless and stream.incident.recovery == 0:
-        upkeep.restart(stream, min(round(age) + 1, stream.model.count))
 
 
 @inlined
@@ -124,7 +130,7 @@ def calm_down(stream: Record, config: Record, desk: Record) -> None:
         stream.unsettled = stream.count
     if stream.count - stream.unsettled < (SUFFICIENT if stream.lacking else CALM) or stream.volatile:
         return
-    stream.restless = False
+    stream.restless, stream.troubled = False, True
     if stream.lacking:
         stream.held = stream.held if stream.incident.open else 0.0
         stream.epsilon = stream.held
