@@ -1,9 +1,10 @@
 """A streaming monitor that says when none of your models is right, and what to add."""
 
+from openmonitor.ensemble import Ensemble
 from openmonitor.events import Event
 from openmonitor.fleet import Fleet
 from openmonitor.monitor import Monitor
 from openmonitor.settings import Settings
 from openmonitor.trace import Trace
 
-__all__ = ["Event", "Fleet", "Monitor", "Settings", "Trace"]
+__all__ = ["Ensemble", "Event", "Fleet", "Monitor", "Settings", "Trace"]

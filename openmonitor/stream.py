@@ -1,12 +1,22 @@
 """What can be read of one stream, whether it is a monitor's or a fleet's."""
 
-from typing import Any
+import math
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
 
 from openmonitor import messages
 from openmonitor.engine import outliers
 from openmonitor.events import Event
+from openmonitor.inference import plausibility
+from openmonitor.inference.fit import Fit
+from openmonitor.inference.kernels import ahead
+from openmonitor.inference.plausibility import Gap, Plausibility
 from openmonitor.settings import Settings
 from openmonitor.store import Store
+
+if TYPE_CHECKING:  # these two need SciPy, which is slow to import
+    from openmonitor.inference.forecast import Forecast
+    from openmonitor.inference.posterior import Posterior
 
 
 def model_name(store: Store, slot: int) -> str:
@@ -52,6 +62,11 @@ class Stream:
         return float(self._field("surprise"))
 
     @property
+    def expected(self) -> float:
+        """What was predicted for that value; NaN if there was nothing to go on."""
+        return float(self._field("expected")) if self.count else math.nan
+
+    @property
     def count(self) -> int:
         """Values that were not missing."""
         return int(self._field("count"))
@@ -81,6 +96,35 @@ class Stream:
     def model(self) -> str:
         """The model in force, such as "AR(2) + daily cycle"."""
         return model_name(self._store, self._slot)
+
+    def posterior(self) -> "Posterior":
+        """The belief about the coefficients, with the bands and tail probabilities that ε leaves."""
+        from openmonitor.inference import posterior
+
+        return posterior.of(Fit(self._store, self._slot))
+
+    def plausibility(
+        self, prior: Mapping[str, float] | None = None, *, order: int | None = None
+    ) -> Plausibility:
+        """A dict of the share of each class in the set, or from "AR(0)" up to `order`.
+
+        `prior` gives odds by the same names; a class that it leaves out has odds of 1.
+        """
+        return plausibility.of_orders(Fit(self._store, self._slot), prior, order)
+
+    def divergence_gap(self, first: str, second: str) -> Gap:
+        """How much closer to the truth the second class is, such as ("AR(1)", "AR(2)"), in the set or not."""
+        return plausibility.gap_of_orders(Fit(self._store, self._slot), first, second)
+
+    def forecast(self, horizon: int = 1, level: float = 0.9) -> "Forecast":
+        """The next `horizon` values under the model in force, with bands that widen as ε grows."""
+        from openmonitor.inference import forecast
+
+        return forecast.of(self._store, self._slot, horizon, level)
+
+    def expect(self, horizon: int = 1) -> list[float]:
+        """The means of `forecast` alone, quickly enough to ask after every value."""
+        return ahead.means(self._store.address, self._slot, horizon)
 
     def __repr__(self) -> str:
         state = "alerting" if self.alerting else "learning" if self.learning else "watching"

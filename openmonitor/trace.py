@@ -1,9 +1,13 @@
 """What `update_many` returns."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from openmonitor.batch import Floats
 from openmonitor.events import Event
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True, slots=True, repr=False)
@@ -26,3 +30,15 @@ class Trace:
 
     def __len__(self) -> int:
         return len(self.values)
+
+    def __repr__(self) -> str:
+        lines = [f"  {event.index}: {event.kind}: {event.message!r}" for event in self.events[-10:]]
+        epsilon = f", ε={self.epsilon[-1]:.3f} at the end" if len(self) else ""
+        title = f"<Trace of {len(self):,} values{epsilon}; events: {len(self.events):,}>"
+        return "\n".join([title, *["  …"] * (len(self.events) > 10), *lines])
+
+    def plot(self, title: str = "") -> "Figure":
+        """Draws the values, the band and the events, with ε below. It needs matplotlib."""
+        from openmonitor import plot
+
+        return plot.draw(self, title)

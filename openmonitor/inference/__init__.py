@@ -1,0 +1,1 @@
+"""What follows from a stream's sums when someone asks: posterior, plausibility and forecast."""
