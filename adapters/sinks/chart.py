@@ -15,8 +15,11 @@ DISORDER = 0.02  # the share of times that may be absent or backward on an axis 
 LONGEST_GAP = 0.9  # as a share of the axis: more would squeeze the stream into a corner
 
 
-def chart(points: Points, rows: int, events: Sequence[Event]) -> dict[str, Any]:
-    """`x` is Unix seconds if `timed`, else the row. `high` is null where it equals `low`."""
+def chart(points: Points, rows: int, events: Sequence[Event], warnings: Sequence[Event]) -> dict[str, Any]:
+    """Marks `events`, and shades from `warnings` and their ends.
+
+    `x` is Unix seconds if `timed`, else the row. `high` is null where it equals `low`.
+    """
     times = _axis(points.time)
     x = points.row.astype(float) if times is None else times
 
@@ -26,7 +29,7 @@ def chart(points: Points, rows: int, events: Sequence[Event]) -> dict[str, Any]:
     # An incident may hold several warnings, and one `resolved` ends it. A lack of models is apart from it.
     opened: dict[bool, Event] = {}
     incidents = []
-    for event in events:
+    for event in warnings:
         if label(event) == "warning":
             opened.setdefault(event.extension, event)
         elif label(event) == "resolved":

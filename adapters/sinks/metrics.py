@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import cache
 from importlib.metadata import version
 from platform import python_version
 from typing import Any, NamedTuple
@@ -15,6 +14,7 @@ from openmonitor.adapters.status import Status
 from openmonitor.batch import Labels
 
 PARTS = ("checkpoint", "events", "source", "webhook")
+_BUILD = {"version": version("openmonitor-bayes"), "python": python_version()}
 
 
 class Alert(NamedTuple):
@@ -118,12 +118,7 @@ def process_families(status: Status) -> Iterator[Family]:
     yield Family("lag_seconds", "How long the last batch waited to be processed.", [_one(status.lag)])
     yield Family("status_age_seconds", "How old these figures are.", [_one(max(now - status.taken, 0))])
     yield Family("checkpoint_age_seconds", "The age of the last good checkpoint.", checkpoint)
-    yield Family("build_info", "What is running.", [_build()])
-
-
-@cache
-def _build() -> Series:
-    return _one(1, version=version("openmonitor-bayes"), python=python_version())
+    yield Family("build_info", "What is running.", [_one(1, **_BUILD)])
 
 
 def _one(value: float, **labels: str) -> Series:
@@ -133,8 +128,9 @@ def _one(value: float, **labels: str) -> Series:
 def _known(column: ArrayLike, labels: Labels = ()) -> Series:
     """A sample for each stream whose value is known: one NaN would spoil every sum and average."""
     values = np.asarray(column) * 1  # flags become numbers
-    known = np.flatnonzero(np.isfinite(values))
-    return Series(labels, values[known], range(len(values)) if len(known) == len(values) else known.tolist())
+    if values.dtype.kind != "f" or (known := np.isfinite(values)).all():
+        return Series(labels, values, range(len(values)))
+    return Series(labels, values[known], np.flatnonzero(known).tolist())
 
 
 def _grouped(samples: Iterable[tuple[Labels, int, float]]) -> list[Series]:

@@ -90,7 +90,8 @@ class MetricsServer:
         self._raised: dict[Alert, float] = {}
         self._raising = threading.Lock()
         self._rendering = threading.Lock()  # one page at a time bounds the memory that scrapes take
-        self._labelled: tuple[tuple[Sequence[Any], ...], pa.Array] = (), None
+        # Arrow's first array loads modules. Do that now: a scrape would do it slowly, beside a busy reader.
+        self._labelled: tuple[tuple[Sequence[Any], ...], pa.Array] = (), pa.array([""])
         self._server = _Server(host or "127.0.0.1", port, self)
         self.port: int = self._server.socket.getsockname()[1]
         threading.Thread(target=self._server.serve_forever, name="metrics", daemon=True).start()
@@ -155,7 +156,8 @@ def _render(family: Family, streams: pa.Array) -> Iterator[Any]:
             numbers = pa.array(values).cast(pa.string())
             close = f",{shared}}} " if shared else "} "
             lines = pc.binary_join_element_wise(name + "{", own, close, numbers, "\n", "")
-            yield lines.buffers()[2][: pc.sum(pc.binary_length(lines)).as_py()]
+            _, offsets, data = lines.buffers()
+            yield data[: memoryview(offsets).cast("i")[len(lines)]]
 
 
 class _Server(socketserver.ThreadingTCPServer):

@@ -71,12 +71,12 @@ class Report:
 
     def _section(self, fleet: "Fleet", streams: Snapshot, i: int, sharing: int) -> str:
         name = streams.names[i]
-        kept = (list(self._events.get((name, severity), ())) for severity in ("warning", "info"))
+        kept = [list(self._events.get((name, severity), ())) for severity in ("warning", "info")]
         events = [event for own in kept for event in own[-(PAGE_EVENTS // sharing) :]]
         events.sort(key=lambda event: event.index)
         points = self._envelope.points(name, min(PAGE_POINTS // sharing, MOST_POINTS))
         rows = int(self._envelope.rows.counts[self._envelope.rows.slots[name]])
-        data = json.dumps(chart(points, rows, events), separators=(",", ":"), allow_nan=False)
+        data = json.dumps(chart(points, rows, events, kept[0]), separators=(",", ":"), allow_nan=False)
         facts = [text.counted(streams.count[i], "value")]
         facts += [f"{streams.missing[i]:,} missing"] * bool(streams.missing[i])
         facts += [text.counted(streams.warnings[i], "warning")] * bool(streams.warnings[i])
@@ -90,7 +90,7 @@ class Report:
 <script type="application/json">{data}</script>
 <div class="notes"><div>{_events(events, self._counts.get(name, 0))}</div>
 <div><h3>Model at the end</h3><p>{_escape(streams.models[i])}, with ε&nbsp;=&nbsp;{streams.epsilon[i]:.2f}</p>
-<h3>Plausibility within the set</h3>{_plausibility(getattr(fleet[name], "plausibility", dict)())}</div></div>
+<h3>Plausibility within the set</h3>{_plausibility(fleet[name].plausibility())}</div></div>
 </section>"""
 
 

@@ -1,6 +1,6 @@
 """Keeps the last values of every stream, and draws them in a line of text."""
 
-from collections.abc import Collection
+from collections.abc import Set
 
 import numpy as np
 
@@ -22,11 +22,10 @@ class Sparklines:
         last = np.flatnonzero(index >= self._rows.counts[slots] - KEPT)
         self._rings[slots[last], index[last] % KEPT] = values[last]
 
-    def keep_only(self, names: Collection[str]) -> None:
-        """Forgets streams that have expired, once they are the larger part."""
-        rows = self._rows
-        if len(rows.slots) > 2 * len(names):
-            kept = {name: rows.slots[name] for name in names if name in rows.slots}
+    def forget(self, names: Set[str]) -> None:
+        if names:
+            rows = self._rows
+            kept = {name: slot for name, slot in rows.slots.items() if name not in names}
             slots = list(kept.values())
             self._rings, rows.counts = self._rings[slots], rows.counts[slots]
             rows.slots = {name: slot for slot, name in enumerate(kept)}

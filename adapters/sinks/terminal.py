@@ -21,7 +21,7 @@ from openmonitor.events import Event
 from openmonitor.snapshot import Snapshot
 from openmonitor.trace import Trace
 
-BUSY_SECONDS, IDLE_SECONDS = 0.25, 2.0  # between frames
+FRAME_SECONDS = 0.25
 LATEST_EVENTS = 6
 SUMMARY_ROWS = 40
 GAP = 2  # between columns
@@ -50,18 +50,20 @@ class LiveView:
         self._sparklines = Sparklines()
         self._events: deque[Event] = deque(maxlen=LATEST_EVENTS)
         self._lock = threading.Lock()
-        self._changed, self._closing = threading.Event(), threading.Event()
+        self._names: set[str] = set()
+        self._changes = 0
+        self._closing = threading.Event()
         self._thread = threading.Thread(target=self._run, name="terminal", daemon=True)
 
     def write(self, batch: Batch, trace: Trace) -> None:
         with self._lock:
             self._sparklines.add(batch, trace.values)
-        self._changed.set()
+            self._changes += 1
 
     def show(self, events: Iterable[Event]) -> None:
         with self._lock:
             self._events.extend(filter(text.is_news, events))
-        self._changed.set()
+            self._changes += 1
 
     def __enter__(self) -> Self:
         self._live.start()
@@ -70,7 +72,6 @@ class LiveView:
 
     def __exit__(self, *_: object) -> None:
         self._closing.set()
-        self._changed.set()
         self._thread.join()
         try:
             self._live.update(self.frame())
@@ -78,19 +79,26 @@ class LiveView:
             self._live.stop()
 
     def _run(self) -> None:
+        """Draws only when something has changed, so that an idle `watch` stays idle."""
+        streams, drawn = None, None
         while not self._closing.is_set():
-            self._changed.clear()
-            self._live.update(self.frame(), refresh=True)
-            self._closing.wait(BUSY_SECONDS)
-            if not self._closing.is_set():
-                self._changed.wait(IDLE_SECONDS)
+            status = self._status()
+            rest = self._changes, self._console.size, status.silent, _troubles(status)
+            if status.streams is not streams or rest != drawn:
+                streams, drawn = status.streams, rest
+                self._live.update(self.frame(), refresh=True)
+            self._closing.wait(FRAME_SECONDS)
 
     def frame(self) -> RenderableType:
         """The view as it stands, cut to the terminal's size."""
         status = self._status()
         streams, (width, height) = status.streams, self._console.size
+        names = set(streams.names)
         with self._lock:
             events = list(self._events)
+            # Only what has left the status: a stream that is not in it may just be newer than it.
+            self._sparklines.forget(self._names - names)
+            self._names = names
         heading = self._heading(status).wrap(self._console, width)
         free = height - len(heading) - 4  # less the table's head, the line below it and the cursor's
         below = self._latest(events, max(free - len(streams), free // 2))
@@ -100,13 +108,8 @@ class LiveView:
         return Group(*heading, *self._table(status, shown, width), Text(more, "dim"), *below)
 
     def _heading(self, status: Status) -> Text:
-        notes = ["reading history"] * status.replaying
-        notes += [text.counted(n, f"{part} failure") for part, n in status.failures.items() if n]
-        if rejected := sum(status.rejected.values()):
-            notes.append(text.counted(rejected, "bad line"))
-        heading = Text.assemble((text.printable(self._title), "bold"), "  ")
-        heading.append(text.headline(status.streams, status.silent))
-        return heading.append("  " + ", ".join(notes), "yellow") if notes else heading
+        title, totals = text.printable(self._title), text.headline(status.streams, status.silent)
+        return Text("  ").join([Text(title, "bold"), Text(totals), Text(_troubles(status), "yellow")])
 
     def _table(self, status: Status, shown: Sequence[int], width: int) -> list[Text]:
         streams = status.streams
@@ -129,7 +132,6 @@ class LiveView:
         for cell in columns["stream"]:
             cell.plain = _shortened(cell.plain, sizes["stream"])
         with self._lock:
-            self._sparklines.keep_only(streams.names)
             for i in shown:
                 line = self._sparklines.draw(streams.names[i], sizes["recent"])
                 columns["recent"].append(Text(line, "red" if streams.alerting[i] else "blue"))
@@ -178,6 +180,14 @@ def summary(streams: Snapshot, console: Console | None = None) -> None:
         lines.append(Text(f"and {len(streams) - len(shown):,} more, none worse; --json lists them all"))
     lines += [Text(), *(Text(f"{term}: {means}", "dim") for term, means in text.TERMS.items())]
     console.print(Group(*lines))
+
+
+def _troubles(status: Status) -> str:
+    notes = ["reading history"] * status.replaying
+    notes += [text.counted(n, f"{part} failure") for part, n in status.failures.items() if n]
+    if rejected := sum(status.rejected.values()):
+        notes.append(text.counted(rejected, "bad line"))
+    return ", ".join(notes)
 
 
 def _standing(

@@ -33,7 +33,7 @@ log = logging.getLogger(__name__)
 
 class _Failure(NamedTuple):
     reason: str
-    refused: bool = False  # the fault is in what was posted
+    fewest: int = QUEUE_EVENTS  # how small a post is worth trying; 1 if the fault is in what was posted
     wait: float = 0.0
 
 
@@ -115,7 +115,7 @@ class Webhook:
                 self._remove(entries)
                 retries = refusals = 0
                 finished = len(entries) == len(waiting)
-                limit = QUEUE_EVENTS if finished else limit
+                limit = QUEUE_EVENTS if finished else max(limit, min(2 * limit, MODEST_POST))
                 self._closing.wait(GATHER_SECONDS if finished else FIRST_RETRY_SECONDS)
                 continue
             with self._changed:
@@ -124,15 +124,16 @@ class Webhook:
                 return
             if retries % 60 == 0:
                 log.warning("webhook: %s; will keep trying", failure.reason)
-            if failure.refused or len(entries) > MODEST_POST:
-                limit = max(len(entries) // 2, 1 if failure.refused else MODEST_POST)
-            refusals += failure.refused and len(entries) == 1
+            splitting = len(entries) > failure.fewest
+            if splitting:
+                limit = max(len(entries) // 2, failure.fewest)
+            refusals += len(entries) == failure.fewest == 1
             if refusals >= REFUSALS:
                 log.error("webhook: gave up event %s: %s", entries[0]["id"], failure.reason)
                 self._remove(entries)
                 refusals = 0
             # A smaller post is a new one, and need not wait long.
-            doublings = 0 if failure.refused and len(entries) > 1 else min(retries, 20)
+            doublings = 0 if splitting else min(retries, 20)
             retries += 1
             self._closing.wait(max(min(FIRST_RETRY_SECONDS * 2**doublings, LAST_RETRY_SECONDS), failure.wait))
 
@@ -156,13 +157,15 @@ class Webhook:
             error.close()
             after = error.headers.get("Retry-After", "")
             wait = min(float(after), 3600) if after.isdecimal() else 0
-            return _Failure(f"the receiver answered {error.code}", error.code in BAD_BODY, wait)
+            fewest = 1 if error.code in BAD_BODY else QUEUE_EVENTS
+            return _Failure(f"the receiver answered {error.code}", fewest, wait)
         except Exception as error:  # whatever it is, the thread must live to try again
             cause = error.reason if isinstance(error, URLError) else error
-            plain = (
-                cause.strerror if isinstance(cause, OSError) and not isinstance(cause, ssl.SSLError) else ""
+            plain = isinstance(cause, OSError) and not isinstance(cause, ssl.SSLError) and cause.strerror
+            cut_off = isinstance(
+                cause, BrokenPipeError | ConnectionResetError | TimeoutError | ssl.SSLEOFError
             )
-            return _Failure(plain or type(cause).__name__)
+            return _Failure(plain or type(cause).__name__, MODEST_POST if cut_off else QUEUE_EVENTS)
         return None
 
 

@@ -41,7 +41,7 @@ def test_rows_around_a_warning_are_kept_one_by_one():
 def charted(values, times=None, events=()):
     shrunk = envelope.Envelope()
     shrunk.add(*traced("a", values, times))
-    return chart(shrunk.points("a", 1000), len(values), events)
+    return chart(shrunk.points("a", 1000), len(values), events, events)
 
 
 @pytest.mark.parametrize(

@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 from prometheus_client import CollectorRegistry, generate_latest
 from prometheus_client.parser import text_string_to_metric_families
 
+from openmonitor import Fleet
 from openmonitor.adapters.sinks import prometheus
 from openmonitor.adapters.sinks.labels import stream_labels
 from tests.sinks.made import AWKWARD_NAMES, event, snapshot, status
@@ -168,6 +169,17 @@ def test_a_registered_fleet_dates_alerts_raised_after_it_was_registered():
         ]
     registry.unregister(collector)
     assert generate_latest(registry) == b""
+
+
+def test_a_real_fleet_registers_in_one_line():
+    fleet, registry = Fleet(), CollectorRegistry()
+    prometheus.register(fleet, registry)
+    values = np.random.default_rng(0).normal(size=640) + 50 * (np.arange(640) >= 600)
+    fleet.update_many(["pump"] * 640, values)
+    page = generate_latest(registry)
+    assert value(page, "observations_total", stream="pump") == 640
+    assert value(page, "epsilon", stream="pump") == fleet["pump"].epsilon
+    assert value(page, "open_alert", stream="pump", cause=fleet["pump"].alert.cause, severity="warning") == 1
 
 
 def test_health_fails_when_reading_has_stalled(running):

@@ -81,10 +81,11 @@ def test_names_are_never_markup_or_escape_codes():
 
 
 def test_the_view_redraws_by_itself_and_gives_the_cursor_back(monkeypatch):
-    monkeypatch.setattr(terminal, "BUSY_SECONDS", 0.01)
+    monkeypatch.setattr(terminal, "FRAME_SECONDS", 0.01)
     monkeypatch.setenv("TERM", "xterm")
     console = screen(force_terminal=True)
-    with terminal.LiveView(lambda: status(snapshot(["pump"])), console) as view:
+    streams = snapshot(["pump"])
+    with terminal.LiveView(lambda: status(streams), console) as view:
         until(lambda: "pump" in console.file.getvalue())
         view.show([event(message="something new")])
         until(lambda: "something new" in console.file.getvalue())
@@ -135,10 +136,16 @@ def test_sparklines(values, drawn):
     assert lines.draw("a", 8) == drawn
 
 
-def test_sparklines_of_expired_streams_are_forgotten():
-    lines = Sparklines()
-    rows = batch(list("abcabc"), [1, 2, 3, 4, 5, 0])
-    lines.add(rows, rows.values)
-    lines.keep_only(["c"])
-    lines.add(batch("d", [1]), np.ones(1))
-    assert [lines.draw(name, 2) for name in "abcd"] == ["", "", "█▁", " ▁"]
+def test_a_sparkline_is_forgotten_when_its_stream_expires_and_not_before():
+    console, names = screen(), []
+    view = terminal.LiveView(lambda: status(snapshot(list(names))), console)
+    view.write(*traced(list("abab"), [1, 2, 3, 0]))
+    for names[:] in ([], ["a", "b"], ["b"]):  # the first status is older than the rows
+        view.frame()
+    view.write(*traced("a", [5]))
+    names.append("a")
+    console.print(view.frame())
+    assert [line.split()[:2] for line in console.file.getvalue().splitlines()[3:5]] == [
+        ["b", "█▁"],
+        ["a", "▁"],
+    ]

@@ -125,6 +125,12 @@ def test_a_digest_that_is_too_large_goes_in_parts(hook, receiver, answer):
     assert delivered(receiver) == [f"s{n:04}" for n in range(2000)]
 
 
+def test_an_outage_does_not_break_up_a_digest(hook, receiver):
+    receiver.answer = lambda body: (503 if len(receiver.requests) <= 3 else 200, {})
+    drain(hook(), [event(f"s{n}") for n in range(2000)])
+    assert [len(post["events"]) for post in receiver.accepted] == [2000]
+
+
 def test_an_event_that_is_always_refused_does_not_hold_up_the_rest(hook, receiver, caplog):
     receiver.answer = lambda body: (400 if "poison" in body["text"] else 200, {})
     drain(hook(), [event(name) for name in ("a", "poison", "y", "z")])
