@@ -71,7 +71,7 @@ def repeats_time(column: Column, seconds: Floats) -> bool:
     """Whether it is the same time again: as a decimal year, as Unix time, or one part of it."""
     if column.kind is not Kind.NUMBER or not len(seconds):
         return False
-    if names.is_time(column.name) and _ordered(column.numbers) and np.ptp(column.numbers) > 0:
+    if names.is_time(column.name) and _ordered(column.numbers) and column.varies:
         return True
     if len(column.numbers) != len(seconds):
         return False
@@ -86,7 +86,7 @@ def repeats_time(column: Column, seconds: Floats) -> bool:
     if names.says(column.name, f"{names.DAY_OF_YEAR}|week|quarter|day of week|weekday|dow"):
         return column.whole
     close = {"year": 32 * DAY, EPOCH: 15 * 3600}  # a monthly mean is dated mid-month; zones differ
-    return (names.hints_at_time(column.name) or np.ptp(column.numbers) > 0) and any(
+    return (names.hints_at_time(column.name) or column.varies) and any(
         (np.abs(times(column.cells, format) - seconds) < gap).all() and _ordered(column.numbers)
         for format, gap in close.items()
         if column.within(*YEARS if format == "year" else (1e8, 1e19))
@@ -135,7 +135,7 @@ def _counts_time(column: Column, sample: Sample) -> bool:
         return first and not sample.headed and even and steps[0] != 1
     if not first and len(column.numbers) < 3:
         return False
-    return _ordered(column.numbers) and (first or np.ptp(column.numbers) > 0)
+    return _ordered(column.numbers) and (first or column.varies)
 
 
 def _is_epoch(column: Column) -> bool:

@@ -1,69 +1,65 @@
-"""Working out the shape of a table: its separator, its header, and the lines above and below that."""
+"""Working out the shape of a table: its header, and the titles and units above and below that."""
 
 import re
-from collections import Counter
+from itertools import pairwise
 from typing import NamedTuple
 
 from openmonitor.adapters.formats import names
 from openmonitor.adapters.formats.arrays import fits
 from openmonitor.adapters.formats.cells import records, split
 from openmonitor.adapters.formats.lines import Lines
-from openmonitor.adapters.formats.numbers import readings
-from openmonitor.adapters.formats.options import NoRows, Options, Undecided
+from openmonitor.adapters.formats.options import Options, Undecided
 from openmonitor.adapters.formats.sample import DATA, ENOUGH, Kind, commonest, kind
+from openmonitor.adapters.formats.separators import BODY, body, find_separator, is_one_column, usual_width
 
-SEPARATORS = ("\t", ";", "|", ",", "", " ")  # a tie goes to the earlier
-BODY = 50  # lines, from the end of the sample, that show what a row looks like
 MAX_TITLE = 1000  # lines above the first row
 _UNIT = re.compile(r"|[(\[].*[)\]]|[^\s\d]{1,3}|[°%µ].*|\w+/\w+|deg ?\w|\w*volts?|smp|avg", re.IGNORECASE)
 
 
 class Shape(NamedTuple):
+    lines: Lines  # up to a second header, if there is one
     separator: str
     header: list[str] | None
     width: int
-    end: int  # the number of the line at which another header turns up, or of the one after the sample
     start: int  # the lines before this one are title, header and units
 
 
+class _Rank(NamedTuple):
+    """How much a line looks like the header."""
+
+    timed: bool
+    uncommented: bool
+    names: int
+    known: bool
+    no_units: bool
+
+
 def find_shape(lines: Lines, options: Options, last: bool) -> Shape:
-    said = re.fullmatch(r'"?sep=([\t;|,:^~]?)"?[;,]*', lines.text(0), re.IGNORECASE)
-    separator = (said[1] or "\t") if said else _find_separator(lines, options)
-    lines = _first_table(lines, separator)
-    shape = _shape(lines, separator, options)
-    if separator == "," and not said and not (shape.header and len(shape.header) > 1):
-        return _one_column_or_two(lines, shape, options, last)
+    separator = find_separator(lines)
+    shape = _Finder(
+        _first_table(records(lines, separator, final=True), separator), separator, options
+    ).shape()
+    if separator == "," and not (shape.header and len(shape.header) > 1) and shape.width > 1:
+        try:
+            single = _Finder(lines, "", options).shape()
+        except Undecided:
+            return shape
+        if is_one_column(lines, single.header is not None, options, last):
+            return single
     return shape
 
 
-def _body(lines: Lines, separator: str) -> list[list[str]]:
-    grid, skipped = split(lines, separator), lines.skipped(separator)
-    wanted = max(5, min(BODY, BODY * 50 * len(lines) // len(grid.cells)))  # fewer rows of a very wide table
-    return [grid.row(index) for index in (~skipped).nonzero()[0][-wanted:]]
-
-
-def _find_separator(lines: Lines, options: Options) -> str:
-    """The one that leaves the most digits in cells that read as a number or a time."""
-
-    def digits(separator: str) -> float:
-        rows = _body(lines, separator)
-        cells = (cell for row in rows for cell in row if kind(cell, options.missing) in DATA)
-        return sum(character.isdigit() for cell in cells for character in cell) / max(len(rows), 1)
-
-    def splits_most(separator: str) -> bool:
-        rows = [row for row in _body(lines, separator) if any(kind(cell) in DATA for cell in row)]
-        return bool(rows) and (not separator or sum(len(row) > 1 for row in rows) * 2 > len(rows))
-
-    scores = {mark: digits(mark) for mark in SEPARATORS if mark.encode() in lines.data and splits_most(mark)}
-    if not scores:
-        raise NoRows("no line holds a number")
-    # Splitting at blanks also frees the numbers in remarks, and the date from a time in an unknown form.
-    handicap = {" ": 0.5, "": 0.9}
-    return max(scores, key=lambda separator: scores[separator] * handicap.get(separator, 1))
+def header_cells(row: list[str], separator: str) -> list[str]:
+    """Without the mark of a header that is written as a comment."""
+    if row[:1] == ["#"] and separator == " ":
+        return row[1:]
+    if row and row[0].startswith("#") and (rest := row[0].lstrip("# ")):
+        return [rest, *row[1:]]
+    return row
 
 
 def _first_table(lines: Lines, separator: str) -> Lines:
-    """The lines before a second header: one that follows rows, and shares a name or a time with the first."""
+    """The lines before a second header: one that follows rows, and shares its names or a time with the first."""
     grid = split(lines, separator)
     wordy = ~fits(lines.texts(), r'(^|[\s,;|"])[-+.]?\d[^\pL]*($|[\s,;|"T])')
     rows_before = (~wordy).cumsum()
@@ -80,130 +76,129 @@ def _first_table(lines: Lines, separator: str) -> Lines:
     return lines
 
 
-def _shape(lines: Lines, separator: str, options: Options) -> Shape:
-    lines = records(lines, separator, final=True)
-    body = [row for row in _body(lines, separator) if any(kind(cell) in DATA for cell in row)]
-    if not body:
-        raise NoRows("no line holds a number")
-    width = Counter(map(len, reversed(body))).most_common(1)[0][0]
-    columns = zip(*(row for row in body if len(row) == width), strict=True)
-    kinds = [commonest([kind(cell, options.missing) for cell in column]) for column in columns]
-    grid, skipped = split(lines, separator), lines.skipped(separator)
+class _Finder:
+    """Learns what a row looks like from the end of the lines, then looks for where such rows begin."""
 
-    def is_row(row: list[str]) -> bool:
-        found = [
-            (kind(cell, options.missing), want)
-            for cell, want in zip(row, kinds, strict=False)
-            if want in DATA
-        ]
-        numbered = len(row) > 1 and row == ["", *map(str, range(len(row) - 1))]  # as pandas heads its columns
-        return (
-            not numbered
-            and not any(row[width:])
-            and (len(row) >= width or len(row) > 1)
-            and all(got in (want, Kind.EMPTY, Kind.MISSING) for got, want in found)
-            and any(got is want for got, want in found)
+    def __init__(self, lines: Lines, separator: str, options: Options) -> None:
+        self.lines, self.separator, self.missing = lines, separator, options.missing
+        self.grid, self.skipped = split(lines, separator), lines.skipped(separator)
+        rows = body(lines, separator)
+        self.width = usual_width(rows)
+        columns = list(zip(*(row for row in rows if len(row) == self.width), strict=True))
+        self.kinds = [commonest([kind(cell, self.missing) for cell in column]) for column in columns]
+        counts = [int(cell) if re.fullmatch("[0-9]{1,8}", cell) else -2 for cell in columns[0]]
+        self.labelled = self.kinds[0] is Kind.TEXT or (
+            counts[0] >= 0 and all(b == a + 1 for a, b in pairwise(counts))
         )
 
-    best: tuple[tuple[int, ...], int, list[str]] | None = None
-    first_row, run = None, 0
-    for index in range(min(len(lines), MAX_TITLE)):
-        if not skipped[index] and is_row(grid.row(index)):
-            first_row, run = index if first_row is None else first_row, run + 1
-            if run == (3 if best is None or not best[0][0] else 1):
-                break
-            continue
-        text = lines.text(index)
-        header = _as_header(text.lstrip("# "), grid.row(index), separator, kinds, options)
+    def shape(self) -> Shape:
+        index, header, first_row = self._search()
         if header is None:
-            continue
-        known = sum(map(names.is_known, header)) > 0 and len(text) < 40 * len(header)
-        filled = [name for name in header[:width] if name]
-        rank = (known, not skipped[index], len(set(filled)), not all(map(_UNIT.fullmatch, header)))
-        later_is_better = width == 1 or skipped[index] or (index and skipped[index - 1])
-        if (first_row is None or (known and not skipped[index] and (best is None or not best[0][0]))) and (
-            best is None or rank > best[0] or (rank == best[0] and later_is_better)
-        ):
-            best, first_row, run = (rank, index, header), None, 0
-    if best is None or (skipped[best[1]] and not best[0][0] and (width == 1 or first_row != best[1] + 1)):
-        return Shape(separator, None, width, int(lines.numbers[-1]), first_row or 0)
-    start = best[1] + 1
-    while start < (first_row or 0) and (skipped[start] or _is_units(grid.row(start), width, options)):
-        start += 1
-    return Shape(separator, best[2], max(width, len(best[2])), int(lines.numbers[-1]), start)
+            self._check_short_header(first_row)
+            return Shape(self.lines, self.separator, None, self.width, first_row)
+        start = index + 1
+        while start < first_row and (self.skipped[start] or self._is_units(self.grid.row(start))):
+            start += 1
+        return Shape(self.lines, self.separator, header, len(header), start)
 
+    def _search(self) -> tuple[int, list[str] | None, int]:
+        """The header's place and names, and the place of the first row."""
+        best: tuple[_Rank, int, list[str]] | None = None
+        rows: list[int] = []
+        # Above a table of names and numbers, details such as `Serial,1234` pass for rows.
+        details = self.kinds[0] is Kind.TEXT and Kind.TIME not in self.kinds
+        for index in range(min(len(self.lines), MAX_TITLE)):
+            if not self.skipped[index] and self._is_row(self.grid.row(index)):
+                rows.append(index)
+                if not details or len(rows) > ENOUGH or (best and best[0].timed):
+                    break
+            elif header := self._as_header(index):
+                rank = self._rank(header, index)
+                if rows and not (
+                    rank.uncommented and (rank.timed or (rank.known and not (best and best[0].known)))
+                ):
+                    continue
+                apart = self.width == 1 or self.skipped[index] or self.skipped[max(index - 1, 0)]
+                if best is None or rank > best[0] or (rank == best[0] and apart):
+                    best, rows = (rank, index, header), []
+        first_row = rows[0] if rows else 0
+        if best is None:
+            return 0, None, first_row
+        rank, index, header = best
+        mere_comment = not (rank.uncommented or rank.known) and (self.width == 1 or first_row != index + 1)
+        return index, None if mere_comment else header, first_row
 
-def _as_header(
-    text: str, row: list[str], separator: str, kinds: list[Kind], options: Options
-) -> list[str] | None:
-    """The names in this line, lined up with the columns, if it can be their header."""
-    width = len(kinds)
-    commented, row = bool(row) and row[0].startswith("#"), header_cells(row, separator)
-    if (
-        separator == " "
-        and len(row) != width
-        and len(wide := re.split(r"\s{2,}|\t", text)) in (width, width - 1)
-    ):
-        row = wide
-    if len(row) == width - 1 > 0:
-        stamp = [index for index in range(1, width) if kinds[index - 1] is kinds[index] is Kind.TIME]
-        if stamp and separator == " ":  # one name over a date and its time of day
-            row.insert(stamp[0], "")
-        elif kinds[-1] is Kind.EMPTY:
-            row.append("")
-        elif (width > 2 or separator == " ") and not commented:  # R and pandas leave the row numbers unnamed
-            row.insert(0, "")
-    cells = [kind(cell, options.missing) for cell in row]
-    if len(row) < width or (len(row) > width and (separator == " " or width == 1)):
-        return None
-    if row == ["", *map(str, range(width - 1))] and width > 1:
-        return row
-    over_time = any(names.is_time(name) and want in DATA for name, want in zip(row, kinds, strict=False))
-    numbered = any(got in DATA and want in DATA for got, want in zip(cells, kinds, strict=False))
-    named = sum(got is Kind.TEXT for got, want in zip(cells, kinds, strict=False) if want in DATA)
-    if over_time and not (numbered and any(got is Kind.TIME for got in cells)) and sum(map(bool, row)) > 1:
-        return row
-    return row if not numbered and named and named * 2 >= sum(want in DATA for want in kinds) else None
-
-
-def header_cells(row: list[str], separator: str) -> list[str]:
-    """Without the mark of a header that is written as a comment."""
-    if row[:1] == ["#"] and separator == " ":
-        return row[1:]
-    if row and row[0].startswith("#") and (rest := row[0].lstrip("# ")):
-        return [rest, *row[1:]]
-    return list(row)
-
-
-def _is_units(row: list[str], width: int, options: Options) -> bool:
-    ruler = all(re.fullmatch("[-=_:+ ]*", cell) for cell in row)
-    if width == 1:
-        return (
-            bool(_UNIT.fullmatch(row[0]))
-            and kind(row[0], options.missing) is Kind.TEXT
-            or row[0][:3] == "---"
+    def _rank(self, header: list[str], index: int) -> _Rank:
+        return _Rank(
+            timed=any(map(names.is_time, header)),
+            uncommented=not self.skipped[index],
+            names=len(set(header[: self.width]) - {""}),
+            known=any(map(names.is_known, header)),
+            no_units=not all(map(_UNIT.fullmatch, header)),
         )
-    return ruler or (len(row) > 1 and not any(kind(cell) in DATA for cell in row))
 
+    def _over_data(self, row: list[str]) -> list[tuple[str, Kind, Kind]]:
+        """The cells that lie in columns of numbers or times, each with its own kind and its column's."""
+        pairs = zip(row, self.kinds, strict=False)
+        return [(cell, kind(cell, self.missing), want) for cell, want in pairs if want in DATA]
 
-def _one_column_or_two(lines: Lines, shape: Shape, options: Options, last: bool) -> Shape:
-    """`12,5` may be one number or two."""
-    texts = [row[0] for row in _body(lines, "") if re.match(r"[-+]?\d", row[0])]
-    if not texts or sum(readings(text) != (None, None) for text in texts) < 0.9 * len(texts):
-        return shape
-    single = _shape(lines, "", options)
-    leads = [text.partition(",")[0] for text in texts]
-    rising = all(
-        a.isdecimal() and b.isdecimal() and int(a) < int(b) for a, b in zip(leads, leads[1:], strict=False)
-    )
-    if (
-        single.header
-        or options.decimal == ","
-        or any("," not in text or "." in text[: text.find(",")] for text in texts)
-    ):
-        return shape if len(leads[0]) >= 9 else single
-    if len(leads[0]) >= 9 or options.decimal or options.time or options.value or options.stream:
-        return shape
-    if rising and (last or len(texts) >= ENOUGH):
-        return shape
-    raise Undecided(f"{texts[0]!r} may be one number or two: give --decimal , for one or --decimal . for two")
+    def _is_numbered(self, row: list[str]) -> bool:
+        """As pandas heads columns that have no names."""
+        return self.width > 1 and row[:2] == ["", "0"] and row[1:] == [str(n) for n in range(self.width - 1)]
+
+    def _is_row(self, row: list[str]) -> bool:
+        found = self._over_data(row)
+        return (
+            len(row) >= min(self.width, 2)
+            and not any(row[self.width :])
+            and not self._is_numbered(row)
+            and all(got in (want, Kind.EMPTY, Kind.MISSING) for _, got, want in found)
+            and any(got is want for _, got, want in found)
+        )
+
+    def _as_header(self, index: int) -> list[str] | None:
+        """The names in this line, lined up with the columns, if it can be their header."""
+        row = self._lined_up(index)
+        if len(row) < self.width or (len(row) > self.width and (self.separator == " " or self.width == 1)):
+            return None
+        found = self._over_data(row)
+        kinds = [got for _, got, _ in found]
+        if Kind.TIME in kinds or Kind.NUMBER in kinds:  # such as `time,1,2`
+            timed = any(names.is_time(cell) for cell, _, _ in found) and Kind.TIME not in kinds
+            return row if timed or self._is_numbered(row) else None
+        return (
+            row if kinds.count(Kind.TEXT) >= max(1, len(kinds) / 2) or any(map(names.is_time, row)) else None
+        )
+
+    def _lined_up(self, index: int) -> list[str]:
+        row, aligned = header_cells(self.grid.row(index), self.separator), self.separator == " "
+        if aligned and len(row) != self.width:
+            wide = re.split(r"\s{2,}|\t", self.lines.text(index).lstrip("# "))
+            row = wide if len(wide) in (self.width, self.width - 1) else row
+        if not row or len(row) != self.width - 1:
+            return row
+        stamps = [
+            place for place in range(1, self.width) if self.kinds[place - 1] is self.kinds[place] is Kind.TIME
+        ]
+        if stamps and aligned:  # one name over a date and its time of day
+            return [*row[: stamps[0]], "", *row[stamps[0] :]]
+        if self.kinds[-1] is Kind.EMPTY:
+            return [*row, ""]
+        indexed = self.labelled or (self.kinds[0] is Kind.TIME and aligned and not names.is_time(row[0]))
+        if indexed and self.width > 2 and not self.skipped[index]:  # R and pandas leave the index unnamed
+            return ["", *row]
+        return row
+
+    def _is_units(self, row: list[str]) -> bool:
+        if self.width == 1:
+            return row[0].startswith("---") or (bool(_UNIT.fullmatch(row[0])) and kind(row[0]) is Kind.TEXT)
+        is_ruler = all(re.fullmatch("[-=_:+ ]*", cell) for cell in row)
+        return is_ruler or (len(row) > 1 and not any(kind(cell) in DATA for cell in row))
+
+    def _check_short_header(self, first_row: int) -> None:
+        above = self.grid.row(first_row - 1) if first_row and not self.skipped[first_row - 1] else []
+        if self.separator == "," and 1 < len(above) < self.width and any(map(names.is_known, above)):
+            raise Undecided(
+                f"the header has {len(above)} names, but the rows have {self.width} cells: "
+                "if numbers have decimal commas, save the file with semicolons or quotes"
+            )

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from openmonitor.adapters.formats.arrays import Mask, Strings, distinct, fits, take, to_numpy
-from openmonitor.adapters.formats.options import Undecided
+from openmonitor.adapters.formats.options import Tell, Undecided
 from openmonitor.batch import Floats
 
 PLAIN = r"[-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
@@ -42,6 +42,7 @@ def readings(text: str) -> tuple[float | None, float | None]:
     if len(text) > MAX_CELL:
         return None, None
     text = unicodedata.normalize("NFKC", text).replace("−", "-").strip()
+    text = re.sub(r"^\(([0-9.,' ]+)\)$|^([0-9.,' ]+)-$", r"-\1\2", text)  # as accountants write a minus
     return _spelled(text, "."), _spelled(text, ",")
 
 
@@ -97,20 +98,29 @@ def numbers(
     return values, bad
 
 
-def decimal_mark(columns: dict[str, Strings]) -> str | None:
-    """The mark that the numbers of these columns show, or None if they are all whole."""
+def decimal_mark(columns: dict[str, Strings], semicolons: bool, tell: Tell) -> str | None:
+    """The mark that the numbers of these columns show, or None if they show none."""
     votes: Counter[str] = Counter()
-    doubt = None
+    doubts = {}
     for name, cells in columns.items():
         both_ways = fits(cells, r"^[^0-9]*[1-9][0-9]?[0-9]?[.,][0-9]{3}[^0-9]*$")
-        for text in take(cells, ~both_ways & fits(cells, "[.,]"))[:50].to_pylist():
+        for text in take(cells, ~both_ways & fits(cells, "[.,]"))[:20].to_pylist():
             point, comma = readings(split_unit(text)[0])
             if (point is None) != (comma is None):
                 votes["." if comma is None else ","] += 1
-        for text in take(cells, both_ways & fits(cells, ","))[:1].to_pylist():
-            doubt = f"{text!r} in {name!r}"
-    if doubt and not votes:
-        raise Undecided(
-            f"the comma of {doubt} may mark decimals or thousands: give --decimal , or --decimal . to say which"
-        )
-    return max(votes, key=votes.__getitem__, default=None)
+        if votes.total() >= 200:
+            break
+        if (commas := both_ways & fits(cells, ",")).any():
+            doubts["refuse"] = f"the comma of {take(cells, commas)[0].as_py()!r} in {name!r}"
+        elif semicolons and both_ways.any():
+            beside_hundreds = fits(cells, "^-?[0-9]{3}$").any()
+            doubts["refuse" if beside_hundreds else "tell"] = (
+                f"the point of {take(cells, both_ways)[0].as_py()!r} in {name!r}"
+            )
+    if votes:
+        return votes.most_common(1)[0][0]
+    if "refuse" in doubts:
+        raise Undecided(f"{doubts['refuse']} may mark decimals or thousands: give --decimal , or --decimal .")
+    if doubts:
+        tell(f"{doubts['tell']} is read as a decimal point; if it marks thousands, give --decimal ,", "point")
+    return None

@@ -50,7 +50,9 @@ def find_layout(sample: Sample, tell: Tell) -> Layout:
         if column.kind in (Kind.TEXT, Kind.TIME) and column.units[0] != BOOLEAN:
             sample.doubt(f"whether {column.name!r} holds numbers")
             raise Unreadable(f"--value {column.name!r} holds no numbers, but {column.examples[0][:80]!r}")
-    decimal = options.decimal or decimal_mark({column.name: column.cells for column in values})
+    decimal = options.decimal or decimal_mark(
+        {column.name: column.cells for column in values}, sample.semicolons, tell
+    )
     verdicts = {
         column.name: sentinels.verdicts(numbers(column.cells, decimal, options.missing, column.units[0])[0])
         for column in values

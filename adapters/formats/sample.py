@@ -1,7 +1,7 @@
 """The first rows of a table or of a run of records, as the columns from which a layout is worked out."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 from functools import cached_property, lru_cache
 
@@ -86,8 +86,12 @@ class Column:
     @cached_property
     def numbers(self) -> Floats:
         """Without the cells that are no number."""
-        values = numbers(self.cells, ".", self.missing)[0]
+        values = numbers(self.cells, ".", self.missing, self.units[0])[0]
         return values[~np.isnan(values)]
+
+    @property
+    def varies(self) -> bool:
+        return bool((self.numbers != self.numbers[:1]).any())
 
     @property
     def whole(self) -> bool:
@@ -107,6 +111,7 @@ class Sample:
     options: Options
     last: bool
     headed: bool = True
+    semicolons: bool = False  # as where the point marks thousands
 
     def __len__(self) -> int:
         return len(self.columns[0].cells)
@@ -115,7 +120,7 @@ class Sample:
         if rows.all():
             return self
         columns = [Column(column.name, take(column.cells, rows), column.missing) for column in self.columns]
-        return Sample(columns, self.options, self.last, self.headed)
+        return replace(self, columns=columns)
 
     def doubt(self, question: str) -> None:
         """Waits for more rows if there are few and more may come."""

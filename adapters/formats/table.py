@@ -7,7 +7,7 @@ import numpy as np
 
 from openmonitor.adapters.formats import names
 from openmonitor.adapters.formats.arrays import Ints, take
-from openmonitor.adapters.formats.cells import Grid, records, split
+from openmonitor.adapters.formats.cells import Grid, split
 from openmonitor.adapters.formats.header import find_shape, header_cells
 from openmonitor.adapters.formats.layout import Layout
 from openmonitor.adapters.formats.lines import Lines
@@ -95,9 +95,9 @@ class Table:
 
 
 def find_table(lines: Lines, options: Options, last: bool, tell: Tell) -> Table:
-    separator, header, width, end, start = find_shape(lines, options, last)
-    last = last or end < lines.numbers[-1]
-    lines = records(lines.first(end - int(lines.numbers[0])), separator, final=True)
+    end = lines.numbers[-1]
+    lines, separator, header, width, start = find_shape(lines, options, last)
+    last = last or bool(lines.numbers[-1] < end)
     grid = split(lines, separator)
     body = ~lines.skipped(separator) & (np.arange(len(lines)) >= start)
     usual = Counter(grid.widths[body].tolist()).most_common(1)
@@ -108,7 +108,7 @@ def find_table(lines: Lines, options: Options, last: bool, tell: Tell) -> Table:
     columns = [
         Column(name, take(grid.column(index), body), options.missing) for index, name in enumerate(called)
     ]
-    sample = Sample(columns, options, last, headed=header is not None)
+    sample = Sample(columns, options, last, headed=header is not None, semicolons=separator == ";")
     if header is None and width > 1 and all(column.kind is not Kind.TIME for column in columns):
         if any(column.kind is Kind.TEXT for column in columns) and len(sample) < 3 and not last:
             raise NoRows("the lines so far may be a title")

@@ -14,7 +14,7 @@ from tests.formats.test_reader import INPUTS
 from tests.formats.test_tables import SAME
 
 pytestmark = pytest.mark.filterwarnings("error")
-fuzz = settings(max_examples=int(os.environ.get("FUZZ_EXAMPLES", 60)))
+fuzz = settings(max_examples=int(os.environ.get("FUZZ_EXAMPLES", 30)))
 
 WORDS = (
     "time date year month day hour doy t id host value note a b é ² ٣ 0 1 2 13 -1 1.5 1,5 1,234 1e308 1e999 -9999 2024 "

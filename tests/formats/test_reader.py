@@ -69,6 +69,11 @@ def test_a_first_row_that_leaves_no_doubt_is_read_at_once(first):
     assert len(Result().add(Reader(Options()).feed(f"{first}\n".encode(), idle=True)).rows) == 1
 
 
+def test_details_above_a_header_are_not_rows_while_the_rows_are_awaited():
+    result = watch(["Name,Logger\nSerial,5\nInterval,60\ntime,v\n", f"{T},7\n"], idle=True)
+    assert (result.rows, result.rejects) == ([("v", T, 7)], [])
+
+
 def test_a_doubt_is_told_once_and_nothing_is_lost_meanwhile():
     result = watch(["date,v\n", "11/03/2024,1\n", "12/03/2024,2\n", "13/03/2024,3\n"], idle=True)
     assert result.times == [at(f"2024-03-{day}") for day in (11, 12, 13)]

@@ -43,6 +43,8 @@ SAME = {
     "thousands points": GERMAN.replace("1021", "1.021"),
     "thousands spaces": GERMAN.replace("1021", "1\xa0021"),
     "typographic minus": CLEAN.replace("-2.25", "−2.25"),
+    "minus as brackets": CLEAN.replace("-2.25", "(2.25)"),
+    "minus at the end": CLEAN.replace("-2.25", "2.25-"),
     "units in cells": HEADER + each_line("{},{} m/s,{}%", BODY),
     "aligned": each_line(" {:<22}{:>8}{:>8}"),
     "aligned, with a space in the time": each_line("{:<22}{:>8}{:>8}").replace("T", " "),
@@ -65,6 +67,7 @@ SAME = {
     "comments": "# a\n" + CLEAN.replace("20\n", "20\n# pump 2, 3 and 4\n") + "# end\n",
     "header as a comment": "#" + CLEAN,
     "group names": ",Pump,\n" + CLEAN,
+    "group names over every column": "Details,Values,More\n" + CLEAN,
     "units row": HEADER + ",l/s,cm\n" + BODY,
     "header again": CLEAN.replace("20\n", "20\n" + HEADER),
     "title and header again": "\ufeffPump 3\n" + CLEAN.replace("20\n", "20\n\ufeffPump 3\n" + HEADER),
@@ -193,6 +196,7 @@ def test_an_unrelated_header_starts_other_streams():
     ("text", "point", "comma"),
     [
         ('time,v\n2024-01-01,"1,234"\n2024-01-02,987\n', {"v": [1234, 987]}, {"v": [1.234, 987]}),
+        ("a;v\n7;1.234\n7;987\n", {"a": [7, 7], "v": [1.234, 987]}, {"a": [7, 7], "v": [1234, 987]}),
         ("7,5\n3,25\n", {"column 1": [7, 3], "column 2": [5, 25]}, {"value": [7.5, 3.25]}),
     ],
 )
@@ -205,6 +209,15 @@ def test_a_comma_that_reads_both_ways_is_refused(text, point, comma):
 def test_a_comma_that_reads_both_ways_is_rejected_after_the_sample():
     result = scan("a;b\n" + "5;6\n" * 20_000 + "1,234;1,5\n")
     assert (result.rows[-1], result.rejects) == (("b", None, 1.5), [(20_002, "value")])
+
+
+def test_decimal_commas_between_commas_are_refused():
+    with pytest.raises(Unreadable, match="header has 2 names, but the rows have 3 cells"):
+        scan("time,v\n2024-01-01,12,5\n2024-01-02,13,25\n")
+
+
+def test_rows_above_the_first_header_are_not_taken_for_a_title():
+    assert len(read(BODY + CLEAN).rows) == 2 * len(ROWS)
 
 
 @given(
