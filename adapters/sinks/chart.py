@@ -13,6 +13,7 @@ from openmonitor.events import Event
 
 DISORDER = 0.02  # the share of times that may be absent or backward on an axis of time
 LONGEST_GAP = 0.9  # as a share of the axis: more would squeeze the stream into a corner
+ALL_DIGITS = 340  # decimals that leave any float as it is
 
 
 def chart(points: Points, rows: int, events: Sequence[Event], warnings: Sequence[Event]) -> dict[str, Any]:
@@ -67,10 +68,13 @@ def _axis(times: Floats) -> Floats | None:
 
 
 def _digits(points: Points) -> int:
-    """Decimals enough to show a hundredth of a usual step, whatever the stream's units and offset."""
+    """Decimals enough to show a hundredth of a usual step, and five figures of the largest value."""
     steps = np.abs(np.diff(points.low / 2))
     steps = steps[steps > 0]
-    return 2 - math.floor(math.log10(np.quantile(steps, 0.25))) if len(steps) else 330
+    if not len(steps):
+        return ALL_DIGITS
+    step, largest = np.quantile(steps, 0.25), np.nanmax(np.abs(points.low))
+    return max(2 - math.floor(math.log10(step)), 4 - math.floor(math.log10(largest)), 0)
 
 
 def _rounded(column: Floats, digits: int) -> list[float | None]:

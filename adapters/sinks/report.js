@@ -218,7 +218,8 @@ class Chart {
     pen.globalAlpha = 1;
 
     pen.lineWidth = 1.5;
-    for (const [label, , raised, value] of this.events) {
+    const warningsLast = [...this.events].sort(([a], [b]) => (a === "warning") - (b === "warning"));
+    for (const [label, , raised, value] of warningsLast) {
       const x = X(raised);
       pen.setLineDash(label === "extended" ? [4, 4] : []);
       if (label === "extended") stroke(label, [[x, TOP], [x, floor]]);

@@ -130,4 +130,4 @@ def _events(events: Iterable[Event], total: int) -> str:
 def _plausibility(shares: Mapping[str, float]) -> str:
     best = sorted(shares.items(), key=lambda item: -item[1])[:5]
     rows = (f'<dt>{_escape(name)}<dd><meter value="{share:.3f}"></meter> {share:.2f}' for name, share in best)
-    return f'<dl class="shares">{"".join(rows)}</dl>' if best else "<p>Too few values to say.</p>"
+    return f'<dl class="shares">{"".join(rows)}</dl>'

@@ -4,12 +4,17 @@ groups:
       # One series for each stream, cause and severity that someone should know of now:
       # - an alert that is open;
       # - one raised in the last five minutes, which may have begun and ended between two scrapes;
-      # - what was known before the monitor went down or back to reading history, since neither ends it.
+      # - what was known before the monitor went down or back to reading history, since neither ends it;
+      # - an earlier cause of an incident that goes on, or a lack of models that an incident hides.
       - record: openmonitor:alert:active
         expr: |
           openmonitor_open_alert
           or clamp(time() - openmonitor_last_alert_timestamp_seconds < 300, 1, 1)
           or (openmonitor:alert:active and on (job, instance) (up == 0 or openmonitor_replaying == 1))
+          or (openmonitor:alert:active{cause=~"level|variance|dynamics|stuck"}
+              and ignoring (cause) openmonitor_open_alert{cause=~"level|variance|dynamics|stuck"})
+          or (openmonitor:alert:active{severity="warning", cause=~"order|season|trend|volatility|misfit"}
+              and ignoring (cause, severity) openmonitor_alerting == 1)
 
       # Its severity is `info` if the monitor extended the set itself, and `warning` if someone has to.
       - alert: ExtendModelSet

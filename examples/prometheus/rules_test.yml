@@ -103,6 +103,21 @@ tests:
             exp_annotations: {summary: "openmonitor cannot be scraped, so no stream is being watched"}
       - {eval_time: 20m, alertname: MonitorDown}
 
+  - name: nothing resolves because a later warning has another cause
+    interval: 1m
+    input_series:
+      - {series: 'openmonitor_alerting{stream="pump"}', values: 1x20 0x5}
+      - {series: 'openmonitor_open_alert{stream="pump", cause="trend", severity="warning"}', values: 1x2 stale}
+      - {series: 'openmonitor_open_alert{stream="pump", cause="level", severity="warning"}', values: _x3 1x2 stale}
+      - {series: 'openmonitor_open_alert{stream="pump", cause="stuck", severity="warning"}', values: _x6 1x14 stale}
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{stream="pump"})
+        eval_time: 20m
+        exp_samples:
+          - {labels: '{alertname="StreamChanged"}', value: 2}
+          - {labels: '{alertname="ExtendModelSet"}', value: 1}
+      - {expr: 'ALERTS{stream="pump"}', eval_time: 21m}
+
   - name: a monitor that is not even a target is down
     interval: 1m
     alert_rule_test: [*down]

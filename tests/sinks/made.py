@@ -81,6 +81,6 @@ def until(condition, seconds=20):
     """Waits for `condition` to give something true, and returns that."""
     deadline = time.monotonic() + seconds
     while not (result := condition()):
-        assert time.monotonic() < deadline, "timed out"
+        assert time.monotonic() < deadline, f"timed out waiting for {condition}"
         time.sleep(0.01)
     return result

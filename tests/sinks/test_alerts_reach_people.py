@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from urllib.parse import urlencode
 from urllib.request import urlopen
@@ -96,12 +97,14 @@ def stack(program, receiver, tmp_path):
     with ExitStack() as running:
         for command in commands:
             running.callback(running.enter_context(subprocess.Popen(command, cwd=tmp_path)).kill)
-        yield plant, f"http://{prometheus}/api/v1/"
+        yield plant, f"http://{prometheus}/api/v1/query_range"
 
 
-def ask(api, endpoint, **parameters):
-    with urlopen(f"{api}{endpoint}?{urlencode(parameters)}") as reply:
-        return json.load(reply)["data"]
+def series(api, query):
+    """What a query gives over the last minute. Prometheus answers a wrong one with an HTTP error."""
+    now = time.time()
+    with urlopen(f"{api}?{urlencode({'query': query, 'start': now - 60, 'end': now, 'step': 0.1})}") as reply:
+        return json.load(reply)["data"]["result"]
 
 
 def dashboard_queries():
@@ -140,11 +143,8 @@ def test_a_shift_in_a_tailed_file_reaches_a_receiver_and_resolves(stack, receive
     until(lambda: notified() >= {(*alert, "firing") for alert in firing})
 
     for query in dashboard_queries():
-        now = time.time()
-        assert ask(api, "query_range", query=query, start=now - 30, end=now, step=0.25)["result"], query
-    assert not ask(api, "query", query='max_over_time(openmonitor_alerting{stream=~"brief.*"}[5m]) > 0')[
-        "result"
-    ]
+        until(partial(series, api, query))  # a rate needs two scrapes
+    assert not series(api, 'openmonitor_alerting{stream=~"brief.*"} > 0')
 
     until(lambda: ("StreamChanged", "brief", "resolved") in notified())
     assert ("StreamChanged", "pump", "resolved") not in notified()

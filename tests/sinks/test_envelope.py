@@ -68,6 +68,10 @@ def test_rounding_keeps_the_noise_beside_a_huge_spike(offset, unit):
     np.testing.assert_allclose(charted(values)["low"], values, rtol=1e-15, atol=unit / 50)
 
 
+def test_rounding_keeps_whole_numbers_whole():
+    assert charted([0, 1_234_567] * 2)["low"] == [0, 1_234_567] * 2
+
+
 def test_incidents_run_from_onset_to_their_end_or_the_streams():
     events = [
         event(index=12, onset=10),
