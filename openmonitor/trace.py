@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from openmonitor.batch import Floats
 from openmonitor.events import Event
+from openmonitor.inference.display import printable
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -32,7 +33,7 @@ class Trace:
         return len(self.values)
 
     def __repr__(self) -> str:
-        lines = [f"  {event.index}: {event.kind}: {event.message!r}" for event in self.events[-10:]]
+        lines = [f"  {event.index}: {event.kind}: {printable(event.message)}" for event in self.events[-10:]]
         epsilon = f", ε={self.epsilon[-1]:.3f} at the end" if len(self) else ""
         title = f"<Trace of {len(self):,} values{epsilon}; events: {len(self.events):,}>"
         return "\n".join([title, *["  …"] * (len(self.events) > 10), *lines])

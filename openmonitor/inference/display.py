@@ -16,7 +16,7 @@ class Tabular:
         title, headings, rows = self._table()
         if len(rows) > MOST_ROWS:
             rows = [*rows[: MOST_ROWS - 3], ["…"] * len(headings), *rows[-2:]]
-        return title, [[_cell(cell) for cell in row] for row in (headings, *rows)]
+        return title, [[printable(cell) for cell in row] for row in (headings, *rows)]
 
     def __repr__(self) -> str:
         title, rows = self._cells()
@@ -31,6 +31,6 @@ class Tabular:
         return f"<p>{escape(title)}</p><table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>"
 
 
-def _cell(cell: object) -> str:
+def printable(cell: object) -> str:
     text = f"{cell:#.4g}" if isinstance(cell, float) else str(cell)
     return text if text.isprintable() else repr(text)

@@ -86,7 +86,7 @@ class Fit:
         """
         kept, covariance = self.record["scatter"], np.full((LAGS, LAGS), np.nan)
         weight, squares = float(kept["weight"]), float(kept["weight_squares"])
-        if weight * weight <= 1.001 * squares or self.record["incident"]["open"]:
+        if weight * weight <= 1.001 * squares or self.record["incident"]["open"] or not self.covers(1):
             return covariance, np.nan
         since = self.model["count"] - kept["count"]
         variance = kept["unit"] * kept["rows"] / (kept["rows"] + since)

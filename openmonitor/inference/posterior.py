@@ -28,6 +28,10 @@ class Band(NamedTuple):
     upper: Any
 
 
+def _plain(numbers: Any) -> Any:
+    return numbers if np.ndim(numbers) else float(numbers)
+
+
 class Posterior(Tabular, ABC):
     """The belief about the coefficients of the highest order in the model set, when it was asked for.
 
@@ -65,6 +69,10 @@ class Posterior(Tabular, ABC):
         """The probability that the first coefficient is at most `alpha`: equations 21 and 22."""
         return self._contaminate(*self._cdf(np.asarray(alpha, float)))
 
+    def density(self, y: ArrayLike) -> Any:
+        """The stationary density of the stream's values by Bayes' rule alone: equation 8."""
+        return _plain(self._density(np.asarray(y, float))[0])
+
     def density_band(self, y: ArrayLike) -> Band:
         """The stationary density of the stream's values at `y`: equations 23 and 24."""
         return self._contaminate(*self._density(np.asarray(y, float)))
@@ -75,7 +83,7 @@ class Posterior(Tabular, ABC):
 
     def _contaminate(self, known: Any, least: Any, most: Any) -> Band:
         known = (1 - self.epsilon) * known
-        return Band((known + self.epsilon * least)[()], (known + self.epsilon * most)[()])
+        return Band(_plain(known + self.epsilon * least), _plain(known + self.epsilon * most))
 
     @abstractmethod
     def _quantile(self, share: float) -> Floats: ...

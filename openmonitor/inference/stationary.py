@@ -35,6 +35,11 @@ class Mixture(NamedTuple):
         return np.minimum(np.reshape(sums, points.shape), 1.0)
 
 
+def _strata(seed: int) -> Floats:
+    """Evenly spaced probabilities, shuffled."""
+    return (np.random.default_rng(seed).permutation(DRAWS) + 0.5) / DRAWS
+
+
 def _gains(draws: Floats) -> Floats:
     """Each row's stationary spread per unit of noise, with its memory held within the paper's bound."""
     variances = np.ones(len(draws))
@@ -77,16 +82,22 @@ def _shape(fit: Fit, regression: Regression) -> Mixture:
     blur = min(max(fit.residuals**-0.2, 0.15), 1.0)
     share = math.sqrt(np.sum(response**4)) / np.sum(response**2) * (1 - blur**2)
     variances = 1 - share + share * np.gradient(residuals) ** 2 / 12
-    return Mixture(weights, math.sqrt(share) * residuals, np.sqrt(variances))
+    volatility = 1.0
+    if fit.record["volatile"] and fit.model["size"] > 0:
+        # The histogram's residuals are divided by their volatility. A log-normal one puts the tails back.
+        ratio = (weights @ abs(residuals)) * regression.noise / fit.model["size"]
+        spread = math.sqrt(2 * math.log(max(ratio, 1.0)))
+        volatility = np.exp(spread * special.ndtri(_strata(1)) - spread**2)[:, None]
+    return Mixture(weights, volatility * math.sqrt(share) * residuals, volatility * np.sqrt(variances))
 
 
 def of_regression(fit: Fit, regression: Regression) -> tuple[Mixture, float]:
     """The law under the default rule, and the least noise that the stream has at any phase."""
-    rng, (coefficients, root, noise, degrees) = np.random.default_rng(0), regression
-    scores = rng.standard_normal((DRAWS // 2, len(coefficients)))
+    coefficients, root, noise, degrees = regression
+    scores = np.random.default_rng(0).standard_normal((DRAWS // 2, len(coefficients)))
     noises = np.full(DRAWS, noise)
     if math.isfinite(degrees):
-        noises *= np.sqrt(degrees / special.chdtri(degrees, (rng.permutation(DRAWS) + 0.5) / DRAWS))
+        noises *= np.sqrt(degrees / special.chdtri(degrees, _strata(2)))
     draws = (coefficients + noises[:, None] * np.concatenate([scores, -scores]) @ root.T)[:, 1:]
     sds = (noises * _gains(draws))[:, None]
     # The level's own variance is the long-run variance over n, and never more than one value's.

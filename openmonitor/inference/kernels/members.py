@@ -10,50 +10,27 @@ from typing import Any
 import numpy as np
 
 from openmonitor.batch import Floats
-from openmonitor.engine import bets, paper, ranks
+from openmonitor.engine import paper, ranks
 from openmonitor.engine.compiled import LARGEST
 from openmonitor.engine.jit import Record, clip, inlined, kernel, occasional
 from openmonitor.engine.records import (
     ANYTIME,
-    CELLS,
-    EVIDENCE,
-    LANES,
-    LEVEL,
     MISFIT,
-    RANKS,
     f8,
     flag,
     i4,
     i8,
     layout,
 )
+from openmonitor.inference.kernels import doubts
 
 BATCHES = 32  # of squared residuals; when all are full, neighbours merge
-FIRST = 7  # residuals other than 0 that set the histogram's unit
-TILTS = np.array([0.15, -0.15, 0.4, -0.4, 0.8, -0.8])  # the bets on a residual's sign
-TILT_SHARE = (
-    (1 - bets.SHARE) / 2 / len(TILTS)
-)  # each has this for an error from the start, and again for later
-HINT = 0.03  # evidence from the signs above which their leaning has begun
-MEMORY = 512.0  # values in the recent mean residual
-CEILING = 100.0  # times the evidence that raises an alert: more would only delay its end
 
 MEMBER = layout(
     log_prior=f8,
     squares=f8,  # of its residuals
     batches=(f8, BATCHES),
-    recent_total=f8,
-    recent_squares=f8,
-    firsts=(f8, FIRST),
-    nonzero=i4,
-    scale=f8,  # the histogram's unit; 0 until known
-    ranks=RANKS,
-    last=f8,  # the last residual's normal score
-    evidence=EVIDENCE,
-    tilts=(f8, len(TILTS)),
-    level_until=i8,  # the last index at which the signs gave no hint of leaning
-    against=f8,  # all the evidence against it
-    tilted=flag,  # most of which is from the signs
+    doubt=doubts.DOUBT,
 )
 
 GROUP = layout(
@@ -64,7 +41,8 @@ GROUP = layout(
     merges=i8,
     epsilon=f8,
     surprise=f8,
-    leader=i8,  # the most plausible model
+    leader=i8,  # the most plausible model, and the next
+    second=i8,
     alerting=flag,
     cause=i4,
     onset=i8,
@@ -77,75 +55,6 @@ def gaussian_evidence(squares: Any, count: int, sigma: float) -> Any:
 
 
 log_evidence = inlined(gaussian_evidence)
-
-
-@occasional
-def _calibrate(member: Record, residual: float) -> None:
-    """The unit is the median size of the first few residuals, which no glitch among them can spoil."""
-    member.firsts[member.nonzero] = residual
-    member.nonzero += 1
-    if member.nonzero == FIRST:
-        member.scale = math.inf
-        for one in range(FIRST):
-            smaller, size = 0, abs(member.firsts[one])
-            for other in range(FIRST):
-                smaller += abs(member.firsts[other]) <= size
-            member.scale = min(member.scale, 1.5 * size) if smaller > FIRST // 2 else member.scale
-        for one in range(FIRST):
-            ranks.add(member.ranks, ranks.cell_of(ranks.position(member.firsts[one] / member.scale)))
-
-
-@inlined
-def _place(member: Record, residual: float) -> float:
-    return ranks.position(residual / member.scale if residual else 0.0)
-
-
-@inlined
-def _bet_on_sign(member: Record, residual: float, start: float, ceiling: float) -> float:
-    """Ranks cannot see an error that was always there. Signs can, but they also see skewed noise about a
-    right mean, so they count only as far as the mean residual bears them out."""
-    sign, total = (residual > 0) - (residual < 0), 0.0
-    for lane in range(len(TILTS)):
-        wealth = (member.tilts[lane] + TILT_SHARE * start) * (1 + TILTS[lane] * sign) * math.exp(-bets.TOLL)
-        member.tilts[lane] = min(wealth, ceiling)
-        total += member.tilts[lane]
-    if total < 1:
-        return total
-    return float(
-        min(total, 1 + math.exp(member.recent_total**2 / (2 * member.recent_squares + 1e-300)) / 100)
-    )
-
-
-@inlined
-def _challenge(member: Record, config: Record, residual: float, count: int, index: int) -> None:
-    start, ceiling, ranked = bets.prior(count), CEILING * config.limit, 0.0
-    if member.scale or not residual:
-        cell = ranks.cell_of(_place(member, residual))
-        row = bets.row_of(ranks.rank(member.ranks, cell, ranks.uniforms(count)[0]))
-        ranked = bets.bet(member.evidence, row, member.last, start, 1)
-        member.last = bets.SCORES[row]
-        if ranked > ceiling:
-            for lane in range(LANES):
-                share = min(1.0, ceiling / (member.evidence.wealth[lane] + 1e-30))
-                member.evidence.wealth[lane] *= share
-                member.evidence.aged[lane] *= share
-        if not config.sigma and ranked < config.limit:  # a misfit must not become the model's own noise
-            ranks.add(member.ranks, cell)
-    else:
-        _calibrate(member, residual)
-    signed = _bet_on_sign(member, residual, start + (count == 1), ceiling)
-    member.level_until = index if signed < HINT else member.level_until
-    member.against, member.tilted = ranked + signed, signed > ranked
-
-
-@inlined
-def _score(member: Record, residual: float, batch: int) -> None:
-    member.squares += residual * residual
-    member.batches[batch] += residual * residual
-    if member.scale:
-        size, keep = clip(residual / member.scale, -10.0, 10.0), 1 - 1 / MEMORY
-        member.recent_total = keep * member.recent_total + size
-        member.recent_squares = keep * keep * member.recent_squares + size * size
 
 
 @occasional
@@ -175,27 +84,23 @@ def _contamination(members: Any, config: Record, count: int) -> float:
 
 
 @occasional
-def _diagnose(group: Record, member: Record, config: Record) -> None:
-    group.cause, group.onset = MISFIT, group.index - 1
-    if config.rule == ANYTIME:
-        cause, _, age = bets.leader(member.evidence)
-        group.cause = LEVEL if member.tilted else cause
-        group.onset = member.level_until if member.tilted else max(group.index - 1 - int(age + 0.5), 0)
-
-
-@occasional
 def _step(group: Record, members: Any, config: Record, value: float, predictions: Any, row: int) -> None:
     group.count += 1
-    best, against = -math.inf, math.inf
+    best = next_best = -math.inf
+    leader, second, against = group.leader, group.second, math.inf
     for model in range(len(members)):
         member = members[model]
         residual = clip(value - predictions[row, model], -LARGEST, LARGEST)
-        _score(member, residual, group.batch)
-        _challenge(member, config, residual, group.count, group.index)
-        against = min(against, member.against)
+        member.squares += residual * residual
+        member.batches[group.batch] += residual * residual
+        towards = predictions[row, second if model == leader else leader] - predictions[row, model]
+        against = min(against, doubts.observe(member.doubt, config, group, value, residual, towards))
         weight = member.log_prior + log_evidence(member.squares, group.count, config.sigma)
         if weight > best:
+            next_best, group.second = best, group.leader
             best, group.leader = weight, model
+        elif weight > next_best:
+            next_best, group.second = weight, model
     group.filled += 1
     if group.filled >> group.merges:
         _end_batch(group, members)
@@ -221,22 +126,18 @@ def run(
             present &= math.isfinite(predictions[row, model])
         out[1, row], out[2, row], out[3, row], out[4, row] = 0.0, math.nan, math.nan, math.nan
         if present:
-            leader, expected = members[group.leader], predictions[row, group.leader]
-            out[2, row], group.surprise = expected, 0.0
-            if leader.scale:
-                out[1, row] = group.surprise = ranks.surprise(
-                    leader.ranks, _place(leader, values[row] - expected)
-                )
-                few = leader.ranks.upto[CELLS - 1] < 200  # too few residuals to show their own tails
-                reach = paper.BAND + 12 / leader.ranks.upto[CELLS - 1] if few else -math.inf
-                out[3, row] = expected + leader.scale * min(ranks.quantile(leader.ranks, 0.005), -reach)
-                out[4, row] = expected + leader.scale * max(ranks.quantile(leader.ranks, 0.995), reach)
+            expected = predictions[row, group.leader]
+            group.surprise, low, high = doubts.expect(members[group.leader].doubt, values[row] - expected)
+            out[1, row], out[2, row] = group.surprise, expected
+            out[3, row], out[4, row] = expected + low, expected + high
             _step(group, members, config, values[row], predictions, row)
         out[0, row] = group.epsilon
         if group.epsilon < config.threshold / 2 if group.alerting else group.epsilon >= config.threshold:
             group.alerting = not group.alerting
-            if group.alerting:
-                _diagnose(group, members[group.leader], config)
+            if group.alerting and config.rule == ANYTIME:
+                group.cause, group.onset = doubts.diagnose(members[group.leader].doubt, group.index - 1)
+            elif group.alerting:
+                group.cause, group.onset = MISFIT, group.index - 1
             return row + 1
     return len(values)
 
@@ -245,5 +146,5 @@ def run(
 def begin(members: Any, sigma: float) -> None:
     """With a known sigma, a rank is the residual's own Gaussian probability."""
     for model in range(len(members)):
-        members[model].scale = sigma
-        ranks.assume_gaussian(members[model].ranks)
+        members[model].doubt.scale = sigma
+        ranks.assume_gaussian(members[model].doubt.ranks)
