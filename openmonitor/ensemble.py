@@ -93,8 +93,8 @@ class Ensemble(Tabular):
 
     def update(self, value: Any, predictions: Any, time: Any = None) -> list[Event]:
         """Takes a value and what each model predicted for it: by name, or in the order of `names`."""
-        row = [columns.number(one) for one in (value, *self._in_order(predictions), columns.unix_time(time))]
-        numbers = np.array([row])
+        row = value, *self._in_order(predictions), columns.unix_time(time)
+        numbers = np.array([[one if isinstance(one, float) else columns.number(one) for one in row]])
         return self._run(numbers[0, :1], numbers[:, 1:-1], numbers[0, -1:], np.empty((5, 1)))[0]
 
     def update_many(self, values: Any, predictions: Any, times: Any = None) -> Trace:

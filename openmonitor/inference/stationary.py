@@ -82,7 +82,7 @@ def _shape(fit: Fit, regression: Regression) -> Mixture:
     blur = min(max(fit.residuals**-0.2, 0.15), 1.0)
     share = math.sqrt(np.sum(response**4)) / np.sum(response**2) * (1 - blur**2)
     variances = 1 - share + share * np.gradient(residuals) ** 2 / 12
-    volatility = 1.0
+    volatility: Any = 1.0
     if fit.record["volatile"] and fit.model["size"] > 0:
         # The histogram's residuals are divided by their volatility. A log-normal one puts the tails back.
         ratio = (weights @ abs(residuals)) * regression.noise / fit.model["size"]

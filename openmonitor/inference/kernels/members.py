@@ -93,8 +93,9 @@ def _step(group: Record, members: Any, config: Record, value: float, predictions
         residual = clip(value - predictions[row, model], -LARGEST, LARGEST)
         member.squares += residual * residual
         member.batches[group.batch] += residual * residual
-        towards = predictions[row, second if model == leader else leader] - predictions[row, model]
-        against = min(against, doubts.observe(member.doubt, config, group, value, residual, towards))
+        if config.rule == ANYTIME:
+            towards = predictions[row, second if model == leader else leader] - predictions[row, model]
+            against = min(against, doubts.observe(member.doubt, config, group, value, residual, towards))
         weight = member.log_prior + log_evidence(member.squares, group.count, config.sigma)
         if weight > best:
             next_best, group.second = best, group.leader
