@@ -27,7 +27,8 @@ def name_sources(texts: Sequence[str], expand: bool = False) -> list[Given]:
     """With `expand`, each match of a glob is a source, and is named however few there are."""
     found: list[Given] = []
     for text in texts:
-        match = None if glob.glob(text) else re.fullmatch(r"([\w.-]+)=(.+)", text, re.DOTALL)
+        is_path = os.path.exists(text) or ("://" not in text and glob.glob(text))
+        match = None if is_path else re.fullmatch(r"([\w.-]+)=(.+)", text, re.DOTALL)
         name, address = match.groups() if match else ("", text)
         kind = _kind(address)
         if not (expand and kind == "glob"):

@@ -47,7 +47,8 @@ def listing(pattern: str, also: Iterable[str] = ()) -> dict[Inode, Entry]:
         match = _ROTATED.fullmatch(os.path.basename(path))
         base = os.path.join(os.path.dirname(path), match["base"]) if match else path
         # A pattern as wide as `logs/*` would otherwise take sensor-2 for an old sensor.
-        if base in wanted or (path not in wanted and base != path and Path(base).match(pattern)):
+        plausible = path not in wanted or Path(base).suffix
+        if base in wanted or (plausible and base != path and Path(base).match(pattern)):
             bases[path] = base
     entries: dict[Inode, Entry] = {}
     for path, base in bases.items():

@@ -10,12 +10,12 @@ REMEMBERED = 8  # vanished files that would be recognised if they came back, onc
 
 
 class Survey:
-    """The files of one pattern, oldest first."""
+    """The files of one pattern, oldest first, and those that are gone."""
 
-    def __init__(self, pattern: str, marks: list[Bookmark], gone: list[Bookmark]) -> None:
+    def __init__(self, pattern: str) -> None:
         self.pattern = pattern
-        self.marks = marks
-        self.gone = gone
+        self.marks: list[Bookmark] = []
+        self.gone: list[Bookmark] = []
 
     def begin(self) -> None:
         """On a first run, what the pattern matches is history, and what was rotated away is left unread."""
@@ -30,119 +30,146 @@ class Survey:
     def update(self) -> list[Bookmark]:
         """Returns the bookmarks whose files were replaced without a trace.
 
-        Raises Replaced, having changed nothing, if files are moving this very moment.
+        Raises Replaced or FileNotFoundError, having changed nothing, if files are moving this very moment.
         """
-        entries = self._list()
-        kept = {mark: entry for mark in self.marks if (entry := _same_file(mark, entries))}
-        lost = [mark for mark in self.marks if mark not in kept]
-        taken = {entry.inode for entry in kept.values()}
-        strangers = [entry for entry in entries.values() if entry.inode not in taken]
-        at = {entry.path: entry for entry in entries.values()}
-        # A compressed file is whole only once its original is gone.
-        strangers = [each for each in strangers if not (each.path.endswith(".gz") and each.path[:-3] in at)]
-        strangers = oldest_first(strangers)
-        copies = {each for each in strangers if _is_copy(each, at, kept)}
-        # A path that kept its inode while a rotated file appeared was copied and truncated.
-        cut = {mark.entry.path for mark in self.marks if _in_place(mark, at)}
-
-        # Such a path may still look unchanged, since files start alike. Its oldest copy has the first claim.
-        for mark in [mark for mark, entry in kept.items() if entry.path in cut]:
-            rotated = [each for each in strangers if each.base == mark.entry.path and each not in copies]
-            if rotated and mark.continues_in(rotated[0]):
-                strangers[strangers.index(rotated[0])] = kept[mark]
-                kept[mark] = rotated[0]
-        outran = []
-        for mark in sorted(lost, key=lambda mark: -mark.offset) + self.gone:
-            heir = _heir(mark, [each for each in strangers if mark.rows or each not in copies])
-            if heir is None and mark in lost and mark.rows:
-                rotated = [each for each in strangers if each.rotated and each.base == mark.entry.base]
-                heir = next((each for each in rotated[:1] if _outran(mark, each)), None)
-                outran += [mark] if heir else []
-            if heir:
-                kept[mark] = heir
-                strangers.remove(heir)
-
-        vanished = [mark for mark in lost if mark not in kept]
-        replaced = [mark for mark in vanished if mark.rows and mark.entry.wanted and mark.entry.path in at]
-        torn = {mark.entry.path for mark in vanished if mark.held and mark.entry.path in cut}
+        match = _Match(self.marks, self.gone, self._list())
+        vanished = [mark for mark in self.marks if mark not in match.places]
+        torn = {mark.entry.path for mark in vanished if mark.rows and mark.held and mark.entry.path in match.cut}
         new = [
-            Bookmark(entry=each, copied=each.rotated and each.base in cut, torn=each.path in torn)
-            for each in oldest_first(strangers)
-            if each not in copies and (each.wanted or each.rotated)
+            Bookmark(entry=each, copied=each.rotated and each.base in match.cut, torn=each.path in torn)
+            for each in oldest_first(match.strangers)
+            if each not in match.copies and (each.wanted or each.rotated)
         ]
-        for mark, entry in kept.items():
-            mark.copied |= entry.inode != mark.entry.inode and mark.entry.path in cut
+        for mark, entry in match.places.items():
+            mark.copied |= entry.inode != mark.entry.inode and mark.entry.path in match.cut
             mark.move(entry)
-        for mark in outran:
+        for mark in match.outran:
             mark.skip()
         for mark in vanished:
             mark.close()
-        order = [mark for mark in self.gone + self.marks if mark in kept] + new
-        bases = {base: i for i, base in enumerate(dict.fromkeys(mark.entry.base for mark in order))}
-        self.marks = sorted(order, key=lambda mark: (bases[mark.entry.base], mark.entry.rank))
-        gone = [mark for mark in self.gone + vanished if mark.rows and mark not in kept]
+        found = [mark for mark in self.gone + self.marks if mark in match.places]
+        gone = [mark for mark in self.gone + vanished if mark.rows and mark not in match.places]
+        self.marks = _in_order(found + new, match.at)
         self.gone = gone[-REMEMBERED:] if new else gone
-        return replaced
+        return [mark for mark in vanished if mark.rows and mark.entry.wanted and mark.entry.path in match.at]
 
     def _list(self) -> dict[Inode, Entry]:
         known = [mark.entry.path for mark in self.marks]
         entries = listing(self.pattern, known)
-        places = {inode: entry.path for inode, entry in entries.items()}
-        missing = [mark.entry for mark in self.marks if not _same_file(mark, entries, unlisted=False)]
-        if not missing and places == {mark.entry.inode: mark.entry.path for mark in self.marks}:
+        paths = {inode: entry.path for inode, entry in entries.items()}
+        missing = [mark.entry for mark in self.marks if not _same_file(mark, entries)]
+        if not missing and paths == {mark.entry.inode: mark.entry.path for mark in self.marks}:
             return entries
         # A folder is not listed in one step, so a file being renamed can be missed.
-        if places != {inode: entry.path for inode, entry in listing(self.pattern, known).items()}:
+        if paths != {inode: entry.path for inode, entry in listing(self.pattern, known).items()}:
             raise Replaced
         known += [path for entry in missing for path in relatives(entry.path, entry.inode)]
         return listing(self.pattern, known) | entries if missing else entries
 
 
-def _same_file(mark: Bookmark, entries: dict[Inode, Entry], unlisted: bool = True) -> Entry | None:
+class _Match:
+    """Finds each bookmark's place, by the strongest evidence first. Changes no bookmark."""
+
+    def __init__(self, marks: list[Bookmark], gone: list[Bookmark], entries: dict[Inode, Entry]) -> None:
+        self.at = {entry.path: entry for entry in entries.values()}
+        self.places: dict[Bookmark, Entry] = {}
+        self.outran: list[Bookmark] = []
+        for mark in marks:
+            entry = _same_file(mark, entries)
+            # Only its inode speaks for a file with no rows, and that may have gone to a copy of another.
+            if entry and (mark.rows or entry.stamp[0] == mark.offset or not self._is_copy(entry)):
+                self.places[mark] = entry
+        taken = set(self.places.values())
+        # A compressed file is whole only once its original is gone.
+        unfinished = {path + ".gz" for path in self.at}
+        self.strangers = oldest_first(e for e in entries.values() if e not in taken and e.path not in unfinished)
+        self.copies = set(filter(self._is_copy, self.strangers))
+        # If a rotated file appears beside a path that kept its inode, that path was copied and truncated.
+        inodes = {(entry.path, entry.inode) for entry in entries.values() if entry.wanted}
+        self.cut = {mark.entry.path for mark in marks if (mark.entry.path, mark.entry.inode) in inodes}
+
+        lost = [mark for mark in marks if mark not in self.places]
+        for mark in sorted(lost, key=lambda mark: -mark.offset):
+            unlisted = mark.entry.inode not in entries
+            if not (self._find_heir(mark) or self._find_short_copy(mark)) and unlisted:
+                self._keep_open(mark)
+        for mark in gone:
+            self._find_heir(mark)
+        for mark in marks:
+            if mark not in lost and mark.entry.path in self.cut:
+                self._yield_to_copy(mark)
+
+    def _find_heir(self, mark: Bookmark) -> bool:
+        """Another file that holds all that was read: a copy, a compressed form, or a longer version."""
+        path, base = mark.entry.path, mark.entry.base
+        for entry in sorted(self.strangers, key=lambda each: (each.stamp != mark.done, each.base != base)):
+            untouched = entry.stamp == mark.done and (mark.compressed or entry.path == path)
+            # With no rows to go by, any file with an equal header would pass.
+            telling = mark.rows or (mark.offset > 0 and entry in self._rotated(base)[:1])
+            with suppress(PermissionError):
+                if untouched or (telling and mark.continues_in(entry)):
+                    return self._claim(mark, entry)
+        return False
+
+    def _find_short_copy(self, mark: Bookmark) -> bool:
+        """Rows written between a copy and the truncation are in no file, though they may have been read."""
+        for entry in [each for each in self.strangers if each.rotated and each.base == mark.entry.base][:1]:
+            with suppress(*READ_ERRORS):
+                if mark.rows and mark.outran(entry):
+                    self.outran.append(mark)
+                    return self._claim(mark, entry)
+        return False
+
+    def _keep_open(self, mark: Bookmark) -> None:
+        """A file that was moved out of sight can still be read, and so can the end of a deleted one."""
+        if mark.handle and not mark.compressed:
+            found = os.fstat(mark.handle.fileno())
+            packed = any(each.path.endswith(".gz") for each in self._rotated(mark.entry.base))
+            if found.st_size >= mark.offset if found.st_nlink else found.st_size > mark.offset and not packed:
+                self.places[mark] = mark.entry._replace(wanted=False)
+
+    def _yield_to_copy(self, mark: Bookmark) -> None:
+        """A truncated file may look unchanged, since files start alike. Its copy has the better claim."""
+        for entry in self._rotated(mark.entry.path)[:1]:
+            if mark.continues_in(entry):
+                self.strangers.append(self.places[mark])
+                self._claim(mark, entry)
+
+    def _claim(self, mark: Bookmark, entry: Entry) -> bool:
+        self.places[mark] = entry
+        self.strangers.remove(entry)
+        return True
+
+    def _rotated(self, base: str) -> list[Entry]:
+        return [each for each in self.strangers if each.rotated and each.base == base and each not in self.copies]
+
+    def _is_copy(self, entry: Entry) -> bool:
+        """Whether this is the latest rotated file, and its original has not been truncated yet."""
+        if entry.rotated and entry.base in self.at:
+            siblings = [each for each in self.at.values() if each.rotated and each.base == entry.base]
+            with suppress(PermissionError):
+                return entry.rank == max(each.rank for each in siblings) and is_start_of(entry, self.at[entry.base])
+        return False
+
+
+def _same_file(mark: Bookmark, entries: dict[Inode, Entry]) -> Entry | None:
     entry = entries.get(mark.entry.inode)
-    if entry:
-        try:
-            return entry if mark.continues_in(entry) else None
-        except PermissionError:
-            return entry  # reading it will say so
-    if unlisted and mark.handle and not mark.compressed:  # moved out of sight or deleted, but still open
-        found = os.fstat(mark.handle.fileno())
-        if found.st_size > mark.offset or (found.st_size == mark.offset and found.st_nlink):
-            return mark.entry._replace(wanted=False)
-    return None
-
-
-def _in_place(mark: Bookmark, at: dict[str, Entry]) -> bool:
-    entry = at.get(mark.entry.path)
-    return entry is not None and entry.wanted and entry.inode == mark.entry.inode
-
-
-def _is_copy(entry: Entry, at: dict[str, Entry], kept: dict[Bookmark, Entry]) -> bool:
-    """Whether a rotated file only repeats one that is still being read."""
-    if not entry.rotated:
-        return False
-    if entry.path.endswith(".gz"):  # of a file that is deleted, but open and not yet read to its end
-        return any(each.base == entry.base and at.get(each.path) != each for each in kept.values())
-    with suppress(PermissionError):
-        return entry.base in at and is_start_of(entry, at[entry.base])
-    return False
-
-
-def _heir(mark: Bookmark, strangers: list[Entry]) -> Entry | None:
-    """The file that a bookmark goes on in: likeliest under its own name, or a rotated form of it."""
-    path, base = mark.entry.path, mark.entry.base
-    for entry in sorted(strangers, key=lambda each: (each.stamp != mark.done, each.base != base)):
-        untouched = entry.stamp == mark.done and (mark.compressed or entry.path == path)
-        # With no rows to go by, any file with an equal header would pass.
-        telling = mark.rows or (mark.offset > 0 and entry.rotated)
-        with suppress(PermissionError):
-            if untouched or (telling and mark.continues_in(entry)):
-                return entry
-    return None
-
-
-def _outran(mark: Bookmark, entry: Entry) -> bool:
+    if entry is None or entry.path.endswith(".gz") != mark.compressed:
+        return None
     try:
-        return mark.outran(entry)
-    except READ_ERRORS:
-        return False
+        return entry if mark.continues_in(entry) else None
+    except PermissionError:
+        return entry  # reading it will say so
+
+
+def _in_order(marks: list[Bookmark], at: dict[str, Entry]) -> list[Bookmark]:
+    """Keeps the order of the bases, and sorts each one's files. One that is out of sight keeps its place."""
+    bases: dict[str, int] = {}
+    ranks: dict[str, tuple[int, int]] = {}
+    keys = {}
+    for mark in marks:
+        base = mark.entry.base
+        if at.get(mark.entry.path) == mark.entry:
+            ranks[base] = mark.entry.rank
+        keys[mark] = bases.setdefault(base, len(bases)), ranks.get(base, (-1, 0))
+    return sorted(marks, key=keys.__getitem__)

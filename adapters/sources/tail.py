@@ -21,6 +21,7 @@ OPEN_FILES = 32  # those that grew last stay open, and are checked at every poll
 LINGER_SECONDS = 600.0  # how long a quiet file stays open once it is rotated away
 
 _END_OF_A_ROW = re.compile(rb"[^A-DF-SU-Ya-df-z\n]*(\n|\Z)")  # no letters but those of numbers and times
+_HAS_A_NUMBER = re.compile(rb'([^\n]*[,;\t|])? *"?[-+]?\d')
 
 
 class Tail(Source):
@@ -32,7 +33,7 @@ class Tail(Source):
         self, pattern: str, options: Options, prefix: str = "", clock: Callable[[], float] = time.monotonic
     ) -> None:
         self._options, self._prefix, self._clock = options, prefix, clock
-        self._survey = Survey(pattern, [], [])
+        self._survey = Survey(pattern)
         self._due = 0.0
         self._folders: dict[str, int] = {}
         self._dialect: Any = None  # the latest, for a file that comes with no header
@@ -58,13 +59,15 @@ class Tail(Source):
     def read(self, wait: float = 0.0) -> Iterator[Chunk]:
         try:
             behind = self._behind()
-            if self._clock() >= self._due or self._unsure(behind):
+            moved = any(_changed(folder) != changed for folder, changed in self._folders.items())
+            # Until a file has given rows, only a survey can tell that it was truncated and has regrown.
+            surveyed = moved or self._clock() >= self._due or (behind and not behind[0][0].rows)
+            if surveyed:
                 yield from self._look()
                 behind = self._behind()
-            replaying = self._replaying()
             for mark, stamp in behind:
-                if replaying and mark.offset >= mark.history:
-                    continue
+                if not (mark.rows or surveyed):
+                    break
                 yield self._advance(mark, stamp)
                 if mark.done != stamp and mark not in self._refused:
                     break  # newer files wait their turn
@@ -83,13 +86,9 @@ class Tail(Source):
             stamp = identify(os.fstat(mark.handle.fileno()))[1] if mark.handle else mark.entry.stamp
             if stamp != mark.done and self._refused.get(mark, 0.0) <= self._clock():
                 behind.append((mark, stamp))
+        if behind and self._replaying():
+            behind = [(mark, stamp) for mark, stamp in behind if mark.offset < mark.history]
         return behind[::-1]
-
-    def _unsure(self, behind: list[tuple[Bookmark, Stamp]]) -> bool:
-        """Whether files may have been rotated since the last survey."""
-        return any(not mark.rows for mark, _ in behind[:1]) or any(
-            _changed(folder) != changed for folder, changed in self._folders.items()
-        )
 
     def _look(self) -> Iterator[Chunk]:
         began, survey = time.thread_time(), self._survey
@@ -133,7 +132,8 @@ class Tail(Source):
             data = mark.read(wanted)
             ended = len(data) < wanted or mark.offset >= size
             batches, notes = self._parse(mark, data, idle=ended or mark.offset >= end)
-        except FileNotFoundError:
+        except (Replaced, FileNotFoundError):
+            self._rest(mark)
             raise
         except (Unreadable, *READ_ERRORS) as error:
             self._rest(mark)
@@ -153,15 +153,14 @@ class Tail(Source):
     def _parse(self, mark: Bookmark, data: bytes, idle: bool) -> tuple[list[Batch], list[str]]:
         if not mark.begun:
             data = self._opening(mark, data)
-        if not data:
+        if not (data or mark.held):
             return [], []
         reader = self._readers.get(mark)
         fed = mark.held.encode("latin-1") + data
         if reader is None:
-            reader = self._readers[mark] = Reader(
-                self._options, mark.entry.path, self._prefix, state=mark.dialect, previous=self._dialect
-            )
-            data = fed
+            previous = next((each.dialect for each in self._older(mark)[::-1] if each.dialect), self._dialect)
+            reader = Reader(self._options, mark.entry.path, self._prefix, mark.dialect, previous)
+            self._readers[mark], data = reader, fed
         known = self._dialect is not None
         batches, notes = parse(reader, data, idle=idle)
         mark.begun, mark.dialect = True, reader.state()
@@ -172,16 +171,19 @@ class Tail(Source):
         return batches, [f"{mark.entry.path}: {note}" for note in notes]
 
     def _opening(self, mark: Bookmark, data: bytes) -> bytes:
-        """A file's first bytes, mended where truncation cut a line in two."""
+        """A file's first bytes. It takes over whatever an older file left for it to complete."""
         data = data.lstrip(b"\0")  # the hole left by a writer that kept its offset
         if mark.torn and (rest := _END_OF_A_ROW.match(data)):
             mark.torn, data = not rest[1], data[rest.end() :]
-        for older in self._survey.marks[: self._survey.marks.index(mark)]:
-            if data and older.copied and older.held and older.entry.base == mark.entry.base:
-                mark.held, older.held = mark.held + older.held, ""
-                self._rest(older)
+        for older in self._older(mark)[-1:] if data else ():
+            if _completes(data, older, same_base=older.entry.base == mark.entry.base):
+                mark.held, older.held = older.held, ""
+                self._readers.pop(older, None)
                 self._saved.pop(older, None)
         return data
+
+    def _older(self, mark: Bookmark) -> list[Bookmark]:
+        return [each for each in self._survey.marks[: self._survey.marks.index(mark)] if each.begun]
 
     def _refuse(self, mark: Bookmark, error: Exception) -> Chunk:
         problem = f"{mark.entry.path}: {getattr(error, 'strerror', None) or error}"
@@ -205,6 +207,15 @@ class Tail(Source):
         )
         position = {"pattern": self._survey.pattern, "dialect": self._dialect, "files": files, "gone": gone}
         return Chunk(position=position, replaying=self._replaying(), **contents)
+
+
+def _completes(data: bytes, older: Bookmark, same_base: bool) -> bool:
+    """Whether the start of a file belongs with what the one before it still holds."""
+    if not older.held.endswith("\n"):
+        return older.copied and same_base
+    # Whole lines wait if they are a header with no rows yet, or rows whose dates only later ones explain.
+    header, _, rows = older.held.encode("latin-1").partition(b"\n")
+    return not older.rows and bool(_HAS_A_NUMBER.match(data) or (rows and data.startswith(header)))
 
 
 def _changed(folder: str) -> int:

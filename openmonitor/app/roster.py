@@ -156,7 +156,15 @@ class Roster:
         ended = self._event("resolved", name, index, now, None, message)
         events = [ended] if name in self._silent else []
         if alert := self.fleet[name].alert:
-            events.append(replace(ended, severity=alert.severity, cause=alert.cause, onset=alert.onset))
+            events.append(
+                replace(
+                    ended,
+                    severity=alert.severity,
+                    cause=alert.cause,
+                    onset=alert.onset,
+                    extension=alert.extension,
+                )
+            )
         self.fleet.remove(name)
         self._silent.discard(name)
         del self.streams[name]

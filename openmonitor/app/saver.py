@@ -104,4 +104,6 @@ class Saver:
 
 
 def _options(config: Config) -> dict[str, Any]:
-    return {k: list(v) if isinstance(v, tuple) else v for k, v in asdict(config.options).items()}
+    """Those that a stored dialect was worked out under. --missing only applies to each value as it comes."""
+    options = asdict(config.options).items()
+    return {name: list(v) if isinstance(v, tuple) else v for name, v in options if name != "missing"}

@@ -5,7 +5,6 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from openmonitor.adapters.sinks.text import MISFITS
 from openmonitor.adapters.sources.source import Chunk
 from openmonitor.adapters.status import Status
 from openmonitor.app.config import Config
@@ -96,7 +95,8 @@ class Service:
             self.outputs.publish(events)
             self._refresh()
         elif not stale:
-            self.status = replace(self.status, **self._process() | {"lag": 0.0})
+            self._lag = 0.0
+            self.status = replace(self.status, **self._process())
         if self.outputs.file and self.roster.running - self._started > REREAD_SECONDS:
             self.outputs.file.forget_crash()
 
@@ -131,7 +131,7 @@ class Service:
         for event in trace.events if batch.replayed else ():
             info = event.kind == "alert" and event.severity == "info"
             warning = event.kind == "alert" and not info
-            new = warning, info, info and event.cause in MISFITS, event.kind == "outlier"
+            new = warning, info, info and event.extension, event.kind == "outlier"
             old = self._replayed.get(event.stream, (0, 0, 0, 0))
             self._replayed[event.stream] = tuple(a + b for a, b in zip(old, new, strict=True))
         return returns + trace.events
