@@ -51,7 +51,9 @@ class Fleet:
         if type(time) is not float:
             time = columns.unix_time(time)
         slot = self._slots.get(stream)
-        return self._store.one(int(self._admit([columns.name(stream)])[0]) if slot is None else slot, value, time)
+        return self._store.one(
+            int(self._admit([columns.name(stream)])[0]) if slot is None else slot, value, time
+        )
 
     def update_many(self, streams: Any, values: Any, times: Any = None) -> Trace:
         """Takes rows of any streams, in order of arrival. The same as `update` on each."""
@@ -101,7 +103,9 @@ class Fleet:
             before, after = self._store.profiles[old].to_dict(), profiles[new].to_dict()
             for name in before.keys() - REPORTING:
                 if before[name] != after[name]:
-                    raise ValueError(f"{name} is {after[name]!r}, but the streams were learned with {before[name]!r}")
+                    raise ValueError(
+                        f"{name} is {after[name]!r}, but the streams were learned with {before[name]!r}"
+                    )
         stored[list(moves)] = list(moves.values())
         self.overrides = overrides
         self._store.configure(profiles)
@@ -129,7 +133,9 @@ class Fleet:
     def to_bytes(self) -> bytes:
         patterns = list(self.overrides)
         changed = [list(changes) for changes in self.overrides.values()]
-        return state.dump(self._store, list(self._slots.values()), patterns=patterns, changed=changed, labels=self._labels)
+        return state.dump(
+            self._store, list(self._slots.values()), patterns=patterns, changed=changed, labels=self._labels
+        )
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:

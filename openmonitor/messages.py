@@ -9,7 +9,13 @@ from openmonitor.events import CAUSES, Event, Kind, Outcome, rfc3339
 _KINDS: tuple[Kind, ...] = ("alert", "resolved", "outlier")
 _OUTCOMES: tuple[Outcome, ...] = ("extended", "recovered", "relearned")
 _CALENDAR = {cycles.HOUR: "hourly", cycles.DAY: "daily", cycles.WEEK: "weekly", cycles.YEAR: "yearly"}
-_UNITS = (("year", cycles.YEAR), ("day", cycles.DAY), ("hour", cycles.HOUR), ("minute", 60.0), ("second", 1.0))
+_UNITS = (
+    ("year", cycles.YEAR),
+    ("day", cycles.DAY),
+    ("hour", cycles.HOUR),
+    ("minute", 60.0),
+    ("second", 1.0),
+)
 _ORDINALS = ("second", "third", "fourth", "fifth", "sixth", "seventh", "eighth")
 _WANDERING = {"level": "a wandering level", "variance": "changing noise", "dynamics": "changing memory"}
 
@@ -101,12 +107,16 @@ def _change(note: Note, cause: str) -> str:
         return f"each value came to follow the last {'more' if up else 'less'} closely"
     if cause == "variance":
         return f"noise {'grew' if up else 'shrank'} from ±{before} to ±{after}"
-    return f"{what} {'rose' if up else 'fell'} from {'the usual ' if note.relative else ''}{before} to {after}"
+    return (
+        f"{what} {'rose' if up else 'fell'} from {'the usual ' if note.relative else ''}{before} to {after}"
+    )
 
 
 def _ending(note: Note, cause: str) -> str:
     before, after = _figures(note.before, note.after, note)
-    what = {"variance": "noise", "dynamics": "memory", "stuck": "value"}.get(cause, "rate" if note.rate else "level")
+    what = {"variance": "noise", "dynamics": "memory", "stuck": "value"}.get(
+        cause, "rate" if note.rate else "level"
+    )
     if note.outcome == records.EXTENDED:
         return "the extended model set explains the change"
     if note.outcome == records.RECOVERED:
@@ -115,7 +125,9 @@ def _ending(note: Note, cause: str) -> str:
     stands = {
         "stuck": f"is still stuck at {after}",
         "dynamics": "is still changed",
-        "variance": f"still stands at ±{after}, up from ±{before}".replace("up", "up" if note.after > note.before else "down"),
+        "variance": f"still stands at ±{after}, up from ±{before}".replace(
+            "up", "up" if note.after > note.before else "down"
+        ),
     }
     return f"{what} {stands.get(cause, f'still stands at {after}, against {before} before')}: taken as the new normal"
 
@@ -123,12 +135,18 @@ def _ending(note: Note, cause: str) -> str:
 def _addition(note: Note, cause: str) -> str:
     if cause == "order":
         lag = int(note.after)
-        return f"{'an' if lag == 8 else 'a'} {_ORDINALS[lag - 2]} lag" if lag == note.order + 1 else f"lags up to {lag}"
+        return (
+            f"{'an' if lag == 8 else 'a'} {_ORDINALS[lag - 2]} lag"
+            if lag == note.order + 1
+            else f"lags up to {lag}"
+        )
     if cause == "season":
         name = cycle_name(note.after, bool(note.before))
         return f"{'an' if name.startswith(('h', '8')) else 'a'} {name}"
     if cause == "trend":
-        unit, seconds = next((u for u in _UNITS if u[1] <= 100 * note.gap), _UNITS[-1]) if note.gap else ("value", 1)
+        unit, seconds = (
+            next((u for u in _UNITS if u[1] <= 100 * note.gap), _UNITS[-1]) if note.gap else ("value", 1)
+        )
         return f"a trend of {note.after * seconds:+.3g} {'an' if unit == 'hour' else 'a'} {unit}"
     return _WANDERING.get(cause, "clustered volatility")
 

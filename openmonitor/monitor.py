@@ -52,6 +52,10 @@ class Monitor(Stream):
         values = columns.values(values)
         return self._store.many(ONE_STREAM, values, columns.times(times, len(values)))
 
+    def skip(self, count: int) -> None:
+        """Advances the index as that many missing values would, so that events line up with other rows."""
+        self._store.streams["index"][0] += count
+
     def peek(self, value: Any, time: Any = nan) -> Stream:
         """How the monitor would stand after this value, until the next peek. The monitor is unchanged."""
         if self._trial is None:

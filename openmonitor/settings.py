@@ -76,7 +76,9 @@ class Settings:
         self._require("season", not 0 < self.period.observations < 2, "at least 2 observations")
         _ = self.patience, self.smallest_change
         if self.rule == "anytime":
-            self._require("threshold", self.threshold > 1 - self.p0, "above 1 - p0, the doubt held in advance")
+            self._require(
+                "threshold", self.threshold > 1 - self.p0, "above 1 - p0, the doubt held in advance"
+            )
         else:
             self._require("sigma", self.sigma is not None, f"given under rule={self.rule!r}")
             for name in ("order", "season", "direction", "min_change"):

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from openmonitor.batch import Floats, Labels
-from openmonitor.engine import outliers
+from openmonitor.engine import verdict
 from openmonitor.store import Store
 from openmonitor.stream import Stream, model_name
 
@@ -62,11 +62,15 @@ def take_snapshot(store: Store, slots: Mapping[str, int], labels: Sequence[Label
     count, profile = column("count"), column("profile")
     paper = np.array([settings.rule != "anytime" for settings in store.profiles])[profile]
     alerts = {slot: Stream(store, slot).alert for slot, _ in list(store.alerts)}
-    warned = {slot: alert.cause or "" for slot, alert in alerts.items() if alert and alert.severity == "warning"}
+    warned = {
+        slot: alert.cause or "" for slot, alert in alerts.items() if alert and alert.severity == "warning"
+    }
     causes = [warned.get(slot, "") for slot in slots.values()]
 
     # A fleet has few distinct models, so each is named once.
-    kinds = profile * 16 + column("model", "used").astype(np.int64)
+    kinds = profile.astype(np.int64) * 16 + np.where(
+        column("incident", "open"), column("kept", "used"), column("model", "used")
+    )
     for path in (["counter", "active"], ["line", "active"], ["volatile"], ["restless"], ["lacking"]):
         kinds = kinds * 2 + (column(*path) > 0)
     seasonal = np.flatnonzero(column("seasonal"))
@@ -77,7 +81,10 @@ def take_snapshot(store: Store, slots: Mapping[str, int], labels: Sequence[Label
     _, first, kind = np.unique(kinds, return_index=True, return_inverse=True)
     models = np.array([model_name(store, slot) for slot in chosen[first]], object)[kind].tolist()
 
-    coefficient, spread = np.where(paper, streams["model"]["phi"][chosen, 0], column("model", "first_lag")), column("model", "first_lag_sd")
+    coefficient, spread = (
+        np.where(paper, streams["model"]["phi"][chosen, 0], column("model", "first_lag")),
+        column("model", "first_lag_sd"),
+    )
     fitted = np.where(paper, count > 1, column("model", "summed") > 0)
     with np.errstate(divide="ignore", invalid="ignore"):
         mean = column("first") + column("total") / count
@@ -88,7 +95,7 @@ def take_snapshot(store: Store, slots: Mapping[str, int], labels: Sequence[Label
         models=models,
         causes=causes,
         alerting=np.array([bool(cause) for cause in causes], bool),
-        learning=~paper & (count < outliers.LEARNING),
+        learning=~paper & (count < verdict.LEARNING),
         count=count,
         missing=column("index") - count,
         mean=mean,

@@ -60,7 +60,12 @@ def dump(store: Store, slots: Sequence[int], **extra: Any) -> bytes:
         "alerts": [(places[slot], sort, asdict(event)) for (slot, sort), event in store.alerts.items()],
     }
     text = json.dumps(header).encode()
-    parts = [_PREFIX.pack(_MAGIC, VERSION, len(_layout()), len(text)), _layout(), text, raw(store.streams)[chosen]]
+    parts = [
+        _PREFIX.pack(_MAGIC, VERSION, len(_layout()), len(text)),
+        _layout(),
+        text,
+        raw(store.streams)[chosen],
+    ]
     if store.tables is not None:
         parts.append(raw(store.tables)[chosen[store.streams["cycled"][chosen]]])
     checksum = 0
@@ -95,11 +100,15 @@ def load(data: bytes) -> tuple[Store, dict[str, Any]]:
         raise Damaged("the saved state is damaged: its checksum does not match")
     _, version, layout_length, header_length = _PREFIX.unpack_from(data)
     if version > VERSION:
-        raise TooNew(f"the state has format {version}, and this openmonitor reads up to {VERSION}: upgrade it")
+        raise TooNew(
+            f"the state has format {version}, and this openmonitor reads up to {VERSION}: upgrade it"
+        )
     try:
         layout, body = bytes(body[_PREFIX.size :][:layout_length]), body[_PREFIX.size + layout_length :]
         header, body = json.loads(bytes(body[:header_length])), body[header_length:]
-        return _restore(header, body, (None, None) if layout == _layout() else _stored_layouts(layout)), header
+        return _restore(
+            header, body, (None, None) if layout == _layout() else _stored_layouts(layout)
+        ), header
     except (ValueError, TypeError, LookupError, ArithmeticError, RecursionError, zlib.error) as error:
         raise Damaged(f"the saved state is damaged: {error}") from error
 

@@ -15,9 +15,7 @@ from openmonitor.settings import DIRECTIONS, RULES, Settings
 from openmonitor.trace import Trace
 
 ONE_STREAM: Codes = np.empty(0, np.int32)
-TUNE = np.array([0, 30, 0.1, 14, 64, 30000, 1, 256, 1000, 0, 0, 8, 3, 3, 0.8, 0.8, 10, 40, 1, 1024, 5, 1, 0, 1, .1,.3,.3,.4,.3,.5,.5,.5, 0,0,0,0,0,0,0,0.0])
 
-for k,v in {15:.6,28:.8,29:1,4:32,7:512,31:.8,27:.25,12:6,18:0}.items(): TUNE[k]=v
 
 @lru_cache(maxsize=256)
 def configuration(settings: Settings) -> Any:
@@ -33,7 +31,6 @@ def configuration(settings: Settings) -> Any:
     config["relearn_count"], config["relearn_seconds"] = count, seconds
     config["direction"] = (0, 1, -1)[DIRECTIONS.index(settings.direction)]
     config["min_change"], config["min_share"] = settings.smallest_change
-    config["tune"] = TUNE
     if settings.rule != "anytime":
         from scipy import special
 
@@ -131,7 +128,11 @@ class Store:
 
     def _notes(self) -> list[messages.Note]:
         written, self._words[_WRITTEN] = self._words[_WRITTEN], 0
-        return [messages.Note(*fields) for fields in self._desk["notes"][0, :written].tolist()] if written else []
+        return (
+            [messages.Note(*fields) for fields in self._desk["notes"][0, :written].tolist()]
+            if written
+            else []
+        )
 
     def _event(self, note: messages.Note, slot: int, value: float, time: float, replayed: bool) -> Event:
         event = messages.event(note, self.names[slot], value, time, replayed)
@@ -148,5 +149,6 @@ def raw(array: Any) -> Any:
 
 
 _STREAMS, _TABLES, _CONFIGS, _SLOT, _WRITTEN = (
-    dict(records.DESK.fields or {})[name][1] // 8 for name in ("streams", "tables", "configs", "slot", "written")
+    dict(records.DESK.fields or {})[name][1] // 8
+    for name in ("streams", "tables", "configs", "slot", "written")
 )

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from openmonitor import messages
-from openmonitor.engine import outliers
+from openmonitor.engine import verdict
 from openmonitor.events import Event
 from openmonitor.inference import plausibility
 from openmonitor.inference.fit import Fit
@@ -23,7 +23,8 @@ def model_name(store: Store, slot: int) -> str:
     record = store.streams[slot]
     if store.profiles[record["profile"]].rule != "anytime":
         return "AR(1)"
-    parts = [f"AR({record['model']['used']})" + (" of the rate" if record["counter"]["active"] else "")]
+    used = record["kept" if record["incident"]["open"] else "model"]["used"]
+    parts = [f"AR({used})" + (" of the rate" if record["counter"]["active"] else "")]
     if record["line"]["active"]:
         parts.append("trend")
     if record["seasonal"]:
@@ -90,7 +91,7 @@ class Stream:
     @property
     def learning(self) -> bool:
         """A young stream warns only of the unmistakable."""
-        return self.settings.rule == "anytime" and self.count < outliers.LEARNING
+        return self.settings.rule == "anytime" and self.count < verdict.LEARNING
 
     @property
     def model(self) -> str:

@@ -99,7 +99,7 @@ def _first_lag_cost(model: Record) -> float:
     """
     rows = model.sums[0]
     spikiness = clip(model.noise / (model.size + 1e-150) - 1.35, 0.0, 1.0)
-    return float(min(math.log(rows), rows / 64) + (24 * spikiness + 4 * model.dither) * min(rows / 64, 1.0))
+    return float(min(math.log(rows), rows / 64) + (24 * spikiness + 8 * model.dither) * min(rows / 64, 1.0))
 
 
 @inlined

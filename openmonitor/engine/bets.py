@@ -14,7 +14,7 @@ from openmonitor.engine.jit import Record, clip, inlined, occasional, summing
 from openmonitor.engine.records import DYNAMICS, LANES, LEVEL, VARIANCE
 
 TOLL = 0.003  # nats a value: a misfit that earns less never adds up, and every delay is a little longer
-SHARE = 0.84  # of the prior; the rest is for the rival forecasts and a stuck value
+SHARE = 0.82  # of the prior; the rest is for the rival forecasts, a stuck value and a wrong sigma
 HORIZON = 1000.0  # the prior on when trouble starts falls as (1 + t / HORIZON)^-1.5
 
 _SIDE = 48  # rows on each side of the median: four to each halving of the tail probability
@@ -37,20 +37,20 @@ CHALLENGERS = [
         challenger
         for sign in (1, -1)
         for challenger in (
-            Challenger(LEVEL, 2, shift=sign * 0.22, jump=0.4),
-            Challenger(LEVEL, 7, shift=sign * 0.5, jump=0.35),
-            Challenger(LEVEL, 6, shift=sign * 1.0, jump=0.1),
-            Challenger(LEVEL, 2, shift=sign * 1.8),
-            Challenger(LEVEL, 2, shift=sign * 2.8),
-            Challenger(LEVEL, 3, tail=sign * 0.09375, stretch=3),
+            Challenger(LEVEL, 1.5, shift=sign * 0.22, jump=0.4),
+            Challenger(LEVEL, 10, shift=sign * 0.5, jump=0.55),
+            Challenger(LEVEL, 2, shift=sign * 1.0, jump=0.1),
+            Challenger(LEVEL, 1, shift=sign * 1.8),
+            Challenger(LEVEL, 1, shift=sign * 2.8),
+            Challenger(LEVEL, 5 if sign > 0 else 1, tail=sign * 0.09375, stretch=3),
             Challenger(LEVEL, 0.5, tail=sign * 0.25, stretch=2),
             Challenger(LEVEL, 0.5, tail=sign * 0.0234375, stretch=5),
             Challenger(LEVEL, 0.5, tail=sign * 0.09375, stretch=0.1),
-            Challenger(DYNAMICS, 1, memory=sign * 0.35),
-            Challenger(DYNAMICS, 2, memory=sign * 0.9),
+            Challenger(DYNAMICS, 0.6, memory=sign * 0.35),
+            Challenger(DYNAMICS, 1.5, memory=sign * 0.9),
         )
     ),
-    *(Challenger(VARIANCE, 1, stretch=stretch) for stretch in (0.1, 0.25, 0.67, 0.8, 1.2, 2.0, 3.0, 5.0)),
+    *(Challenger(VARIANCE, 0.6, stretch=stretch) for stretch in (0.1, 0.25, 0.67, 0.8, 1.2, 2.0, 3.0, 5.0)),
     Challenger(VARIANCE, 3, stretch=0.5),
     Challenger(VARIANCE, 6, stretch=1.5),
 ]
@@ -64,7 +64,9 @@ def _tables() -> tuple[Any, Any, Any, Any]:
     scores = np.array([-np.inf, *map(normal.inv_cdf, edges[1:-1]), np.inf])
 
     def ratios(shift: float, stretch: float = 1) -> Any:
-        return np.diff([math.erfc(z) / 2 for z in ((shift - scores) / stretch / math.sqrt(2)).tolist()]) / widths
+        return (
+            np.diff([math.erfc(z) / 2 for z in ((shift - scores) / stretch / math.sqrt(2)).tolist()]) / widths
+        )
 
     bets = np.empty((len(_LAST_SIZES), len(widths), LANES))
     starts = np.empty(bets.shape)
@@ -76,7 +78,9 @@ def _tables() -> tuple[Any, Any, Any, Any]:
             bets[..., lane] = [ratios(c.memory * size) for size in _LAST_SIZES]
         else:
             bets[..., lane] = ratios(c.shift, c.stretch)
-        starts[..., lane] = c.share * ((1 - c.jump) * bets[..., lane] + c.jump * ratios(np.sign(c.shift) * 3.5))
+        starts[..., lane] = c.share * (
+            (1 - c.jump) * bets[..., lane] + c.jump * ratios(np.sign(c.shift) * 3.5)
+        )
     starts *= SHARE / sum(c.share for c in CHALLENGERS)
     table = np.maximum(np.stack([bets, starts], axis=2) * math.exp(-TOLL), 1e-9).astype(np.float32)
     middles = (edges[:-1] + edges[1:]) / 2
@@ -105,15 +109,16 @@ def prior(count: int) -> float:
 
 
 @summing
-def bet(evidence: Record, row: int, last: float, start: float, steps: int) -> float:
+def bet(evidence: Record, row: int, last: float, start: float, steps: int, keep: float = 1.0) -> float:
     """Settles every challenger's bet, and returns their total evidence.
 
     `last` is the last value in standard deviations, `start` the prior, `steps` the distance from it.
+    `keep` is what a further toll leaves of each bet.
     """
     size = int(clip(last * 2.5 + 6, 0.0, 11.0))
     total = np.float32(0)
     for lane in range(LANES):
-        wealth, ratio = evidence.wealth[lane], TABLE[size, row, 0, lane]
+        wealth, ratio = evidence.wealth[lane], TABLE[size, row, 0, lane] * np.float32(keep)
         evidence.aged[lane] = (evidence.aged[lane] + wealth * np.float32(steps)) * ratio
         evidence.wealth[lane] = wealth * ratio + np.float32(start) * TABLE[size, row, 1, lane]
         total += evidence.wealth[lane]
@@ -121,18 +126,32 @@ def bet(evidence: Record, row: int, last: float, start: float, steps: int) -> fl
 
 
 @occasional
+def weigh(evidence: Record, cause: int) -> tuple[float, float]:
+    """A cause's evidence, and how many values ago its trouble began."""
+    wealth = aged = 0.0
+    for lane in range(LANES):
+        if _CAUSES[lane] == cause:
+            wealth += evidence.wealth[lane]
+            aged += evidence.aged[lane]
+    return wealth, aged / wealth if wealth > 0 else 0.0
+
+
+@occasional
 def leader(evidence: Record) -> tuple[int, float, float]:
-    """The most plausible cause, its evidence, and how many values ago its trouble began."""
-    best, most, age = LEVEL, 0.0, 0.0
+    """The most plausible cause, with the same two figures."""
+    best, most, best_age = LEVEL, 0.0, 0.0
     for cause in (LEVEL, VARIANCE, DYNAMICS):
-        wealth = aged = 0.0
-        for lane in range(LANES):
-            if _CAUSES[lane] == cause:
-                wealth += evidence.wealth[lane]
-                aged += evidence.aged[lane]
+        wealth, age = weigh(evidence, cause)
         if wealth > most:
-            best, most, age = cause, wealth, aged / wealth
-    return best, most, age
+            best, most, best_age = cause, wealth, age
+    return best, most, best_age
+
+
+@inlined
+def doubt_sigma(evidence: Record) -> None:
+    """A given sigma may be wrong from the very start."""
+    for lane in range(LANES):
+        evidence.wealth[lane] += 0.003 * (_CAUSES[lane] == VARIANCE)
 
 
 @inlined

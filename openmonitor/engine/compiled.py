@@ -80,7 +80,9 @@ _many_kernel: Any = kernel(_many, no_cfunc_wrapper=True)
 
 @cache
 def one() -> Callable[[int, float, float], int]:
-    entry: Callable[[int, float, float], int] = _one_kernel.compile((numba.int64, numba.float64, numba.float64))
+    entry: Callable[[int, float, float], int] = _one_kernel.compile(
+        (numba.int64, numba.float64, numba.float64)
+    )
     return entry
 
 

@@ -25,8 +25,8 @@ VISITS = 8  # a bin remembers about this many periods: more is less noisy, and s
 
 
 @inlined
-def _offer(tables: Record, period: float, bins: float, anchor: float, counted: bool) -> None:
-    start = 0
+def _offer(tables: Record, period: float, gap: float, most_bins: float, anchor: float, counted: bool) -> None:
+    start, values = 0, period / gap
     for slot in range(tables.slots):
         if tables.cycles[slot].period == period and tables.cycles[slot].counted == counted:
             return
@@ -34,8 +34,9 @@ def _offer(tables: Record, period: float, bins: float, anchor: float, counted: b
     cycle = tables.cycles[tables.slots]
     tables.slots += 1
     cycle.period, cycle.frequency, cycle.anchor, cycle.counted = period, 1 / period, anchor, counted
-    cycle.start, cycle.bins = start, int(clip(bins + 0.5, 1.0, BINS - start))
-    forget(tables, cycle)
+    cycle.start, cycle.bins = start, int(clip(min(values, most_bins) + 0.5, 1.0, BINS - start))
+    cycle.sparseness = min(cycle.bins / values, 1.0)
+    _forget(tables, cycle)
 
 
 @occasional
@@ -47,22 +48,32 @@ def lay_out(tables: Record, clock: Record, config: Record) -> None:
     anchor = (clock.stamp + gap / 8) % gap - gap * 5 / 8 if gap > 0 else 0.0
     tables.slots = 0
     if config.season_count:
-        _offer(tables, config.season_count, min(config.season_count, GIVEN_BINS), -0.5, True)
+        _offer(tables, config.season_count, 1.0, GIVEN_BINS, -0.5, True)
     if gap > 0:
         if config.season_seconds >= 2 * gap:
-            _offer(tables, config.season_seconds, min(config.season_seconds / gap, GIVEN_BINS), anchor, False)
+            _offer(tables, config.season_seconds, gap, GIVEN_BINS, anchor, False)
         for period, bins, shortest in CALENDAR:
             if shortest <= gap <= period / 3.9:
-                _offer(tables, period, min(period / gap, bins), anchor, False)
+                _offer(tables, period, gap, bins, anchor, False)
 
 
 @occasional
-def forget(tables: Record, cycle: Record) -> None:
+def _forget(tables: Record, cycle: Record) -> None:
     rivals.clear(cycle.rival)
     cycle.active, cycle.bin, cycle.filled = False, cycle.start, 0
-    cycle.average = cycle.drift = cycle.visit_total = cycle.visit_count = cycle.errors = cycle.flat_errors = 0.0
+    cycle.average = cycle.drift = cycle.visit_total = cycle.visit_count = cycle.errors = cycle.flat_errors = (
+        0.0
+    )
     for place in range(cycle.start, cycle.start + cycle.bins):
         tables.visits[place] = 0
+
+
+@occasional
+def forget_rivals(tables: Record) -> None:
+    """The remainder has a new meaning, so they start again."""
+    for slot in range(tables.slots):
+        if not tables.cycles[slot].active:
+            _forget(tables, tables.cycles[slot])
 
 
 @inlined
@@ -97,7 +108,7 @@ def locate(tables: Record, time: float, index: int) -> tuple[float, float]:
         if cycle.active:
             height += cycle.height
             average += cycle.average
-            tables.inflation += 1 / max(tables.visits[place], 1) * min(1.0, tables.gap * cycle.bins * cycle.frequency if not cycle.counted else 1.0)
+            tables.inflation += cycle.sparseness / max(tables.visits[place], 1)
     return height, average
 
 
@@ -136,10 +147,10 @@ def learn(tables: Record, remainder: float, frozen: bool) -> None:
 
 
 @inlined
-def learn_spread(tables: Record, remainder: float, least: float) -> None:
+def learn_spread(tables: Record, remainder: float) -> None:
     group = tables.height_class
     tables.spread_counts[group] = min(tables.spread_counts[group] + 1, 512.0)
-    size = clip(abs(remainder) / math.sqrt(tables.inflation), least, 8 * tables.spreads[group])
+    size = clip(abs(remainder) / math.sqrt(tables.inflation), 1e-4 * tables.span, 8 * tables.spreads[group])
     tables.spreads[group] += (size - tables.spreads[group]) / tables.spread_counts[group]
 
 
@@ -147,7 +158,7 @@ def learn_spread(tables: Record, remainder: float, least: float) -> None:
 def end_block(tables: Record, values: int) -> None:
     for slot in range(tables.slots):
         cycle = tables.cycles[slot]
-        share = values / max(rivals.MEMORY, 2 * (cycle.period if cycle.counted else cycle.period / tables.gap))
+        share = values / max(rivals.MEMORY, 2 * cycle.bins / cycle.sparseness)
         rivals.fade(cycle.rival, share)
         cycle.errors *= 1 - share
         cycle.flat_errors *= 1 - share
@@ -155,13 +166,13 @@ def end_block(tables: Record, values: int) -> None:
 
 @occasional
 def adopt(tables: Record, chosen: int, noise: float) -> None:
-    """Adds a cycle to the set. The other rivals start again, on what it leaves."""
+    """Adds a cycle to the set."""
     tables.cycles[chosen].active = True
+    forget_rivals(tables)
     tables.low, tables.span = 0.0, noise
     for slot in range(tables.slots):
         cycle = tables.cycles[slot]
         if not cycle.active:
-            forget(tables, cycle)
             continue
         low = high = cycle.average
         for place in range(cycle.start, cycle.start + cycle.bins):
@@ -175,7 +186,7 @@ def adopt(tables: Record, chosen: int, noise: float) -> None:
 
 @occasional
 def move(tables: Record, shift: float) -> None:
-    """Accepts a new normal: the cycles move by `shift`, and learn their shape quickly again."""
+    """The cycles in the set move by `shift`, and learn their shape quickly again."""
     tables.low += shift
     for slot in range(tables.slots):
         cycle = tables.cycles[slot]

@@ -12,7 +12,7 @@ from openmonitor.engine.records import CELLS, LAGS, RING, WRAP
 
 FIRST = 8  # values before there is a model
 BLOCK = 32
-DITHER = 1.5  # in noise units, on a stream with many ties: it keeps ranks steady as the fit moves
+DITHER = 1.5  # in noise units, for tied or lopsided residuals: it keeps ranks steady as the fit moves
 RESTLESS_MEMORY = 2048.0  # values; a stream that no model fits is described by its recent past
 
 
@@ -62,21 +62,28 @@ def reseed(stream: Record, desk: Record) -> None:
     recall(stream, desk, count)
     _without_glitches(desk, count)
     model.intercept, model.bias = model.intercept + model.bias, 0.0
-    total, repeats = 0.0, 0
+    total, squares, lopsided, repeats = 0.0, 1e-300, 0.0, 0
     for t in range(model.used, count):
-        total += abs(desk.recent[t] - autoregression.forecast(model, desk.recent, t))
+        residual = desk.recent[t] - autoregression.forecast(model, desk.recent, t)
+        total += abs(residual)
+        squares += residual * residual
+        lopsided += residual * abs(residual)
         repeats += t > 0 and desk.recent[t] == desk.recent[t - 1]
     stream.volatility = model.size = total / (count - 2 * model.used - 1)
     if model.gaussian:
         return
     rounding = 1e-14 * (abs(model.centre) + abs(stream.base / stream.spread)) + 1e-6 * model.sd + 1e-150
     model.scale = max(1.25 * model.size, rounding)
-    model.dither = DITHER if repeats > count / 8 else 0.0
+    model.dither = DITHER * (
+        1.0 if repeats > count / 8 else clip(4 * abs(lopsided) / squares - 0.9, 0.0, 1.0)
+    )
 
     for cell in range(CELLS):
         model.ranks.upto[cell] = 0
     for t in range(model.used, count):
-        residual = stream.ring[(stream.head - count + t) & WRAP] - autoregression.forecast(model, desk.recent, t)
+        residual = stream.ring[(stream.head - count + t) & WRAP] - autoregression.forecast(
+            model, desk.recent, t
+        )
         dither = model.dither * (ranks.uniforms(stream.count - count + t)[1] - 0.5)
         ranks.add(model.ranks, ranks.cell_of(ranks.position(residual / unit(stream) + dither)))
         follow_volatility(stream, min(abs(residual), 8 * model.scale))
@@ -86,7 +93,7 @@ def reseed(stream: Record, desk: Record) -> None:
 def set_band(model: Record, sigma: float) -> None:
     if model.gaussian:
         model.intercept, model.bias = model.intercept + model.bias, 0.0
-        model.scale = sigma * math.sqrt(1 + 2 * (model.used + 1) / model.sums[0])
+        model.scale = sigma * math.sqrt(1 + (model.used + 1) / model.sums[0])
     model.lower, model.upper = ranks.quantile(model.ranks, 0.005), ranks.quantile(model.ranks, 0.995)
     counted = model.ranks.upto[CELLS - 1]
     if counted < 200:  # too few residuals to show their own tails
@@ -111,14 +118,14 @@ def _fit_afresh(stream: Record, desk: Record) -> None:
 
 
 @inlined
-def absorb(stream: Record, desk: Record) -> None:
+def _absorb(stream: Record, desk: Record) -> None:
     """Adds to a grown model's sums the values that they lack."""
     model = stream.model
     count = model.count - model.summed + LAGS
     recall(stream, desk, count)
     reach = 10 * model.sd  # an outlier that was no blip counts for no more than this
-    low = min(stream.views.floor[ranges.RESIDUAL], model.mean - reach) - model.centre
-    high = max(stream.views.ceiling[ranges.RESIDUAL], model.mean + reach) - model.centre
+    low = min(stream.views.floor[ranges.REMAINDER] / stream.spread, model.mean - reach) - model.centre
+    high = max(stream.views.ceiling[ranges.REMAINDER] / stream.spread, model.mean + reach) - model.centre
     for place in range(count):
         desk.recent[place] = clip(desk.recent[place] - model.centre, low, high)
     autoregression.accumulate(model, desk.recent, count)
@@ -130,7 +137,7 @@ def catch_up(stream: Record, desk: Record) -> None:
     if stream.model.count <= RING:
         _fit_afresh(stream, desk)
     else:
-        absorb(stream, desk)
+        _absorb(stream, desk)
 
 
 @inlined
@@ -149,20 +156,28 @@ def _fade(stream: Record) -> None:
 def _out_of_focus(model: Record) -> bool:
     """The residuals have left the part of the histogram whose cells suit them."""
     low, high = ranks.quantile(model.ranks, 0.02), ranks.quantile(model.ranks, 0.98)
-    blurred = high - low < 0.6 and model.size > 0.1 * model.scale * 1e-3
+    blurred = high - low < 0.6 and model.size > 1e-4 * model.scale
     return bool(blurred or max(-low, high) > 55 or abs(model.bias) > 2 * model.scale)
+
+
+@inlined
+def _refit_is_due(model: Record, doubted: bool) -> bool:
+    """Under doubt, a loose fit may only be stale, and is renewed. A firm one waits, not to absorb a change."""
+    if not doubted:
+        return bool(model.count >= model.refit)
+    return bool(model.count < 1024 or model.sd > 4 * model.noise or model.count >= model.refit + 4 * BLOCK)
 
 
 @occasional
 def learn_block(stream: Record, config: Record, desk: Record, doubted: bool) -> None:
-    """A doubted model is refitted at once, in case all that is wrong is that its fit is stale."""
+    """Learns the values since the last block, and sets when the next is due."""
     model = stream.model
     young = model.count <= RING
     catch_up(stream, desk)
     if not young:
         model.size += (stream.sizes - model.size * (model.count - model.summed)) / min(model.count, 1024)
     stream.sizes, model.summed = 0.0, model.count
-    if young or doubted or model.count >= model.refit:
+    if young or _refit_is_due(model, doubted):
         _fade(stream)
         autoregression.solve(model, desk.factor)
         if not stream.incident.open:

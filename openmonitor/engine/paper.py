@@ -4,7 +4,17 @@ import math
 
 from openmonitor.engine import autoregression, fitting, notes, scatter
 from openmonitor.engine.jit import Record, clip, inlined, occasional
-from openmonitor.engine.records import ALERT, CHI2_SMOOTH, LAGS, MISFIT, QUANTILES, RECOVERED, RESOLVED, TERMS, WRAP
+from openmonitor.engine.records import (
+    ALERT,
+    CHI2_SMOOTH,
+    LAGS,
+    MISFIT,
+    QUANTILES,
+    RECOVERED,
+    RESOLVED,
+    TERMS,
+    WRAP,
+)
 
 BOUND = 0.995  # the prior on the coefficient is uniform on [-BOUND, BOUND]
 BAND = 2.5758293035489004  # standard deviations that hold 99%
@@ -119,7 +129,9 @@ def step(stream: Record, config: Record, desk: Record, value: float) -> None:
     if crossed:
         if not stream.lacking:
             stream.lacking_since = stream.index - 1
-        note = notes.write(stream, desk, RESOLVED if stream.lacking else ALERT, MISFIT, stream.lacking_since, True)
+        note = notes.write(
+            stream, desk, RESOLVED if stream.lacking else ALERT, MISFIT, stream.lacking_since, True
+        )
         note.outcome, note.order = RECOVERED, 1
         note.before, note.after = config.sigma, config.sigma * math.sqrt(max(misfit, 0.0) / stream.count)
         stream.lacking = 0 if stream.lacking else MISFIT + 1

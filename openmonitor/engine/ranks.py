@@ -74,7 +74,9 @@ def quantile(ranks: Record, share: float) -> float:
     while high - low > 1:
         middle = (low + high) // 2
         low, high = (middle, high) if ranks.upto[middle] < wanted else (low, middle)
-    return residual_at(high + clip((wanted - ranks.upto[low]) / (ranks.upto[high] - float(ranks.upto[low])), 0.0, 1.0))
+    return residual_at(
+        high + clip((wanted - ranks.upto[low]) / (ranks.upto[high] - float(ranks.upto[low])), 0.0, 1.0)
+    )
 
 
 @inlined

@@ -14,7 +14,7 @@ WRAP = RING - 1
 TERMS = LAGS + 2  # a row of the regression: 1, the lags, the value
 CELLS = 96  # of the histogram of residuals
 LANES = 32  # challengers that bet on every value
-VIEWS = 8  # of the stream, each with a past range
+VIEWS = 6  # of the stream, each with a past range
 SLOTS = 4  # cycles that one stream can try
 BINS = 1120  # shared by those cycles
 CLASSES = 8  # heights of a cycle, each with its own noise
@@ -92,7 +92,7 @@ MODEL = layout(
 
 VIEW = layout(
     now=(f8, VIEWS),
-    least=(f8, VIEWS),  # the extremes of this epoch
+    least=(f8, VIEWS),  # the extremes of this block
     most=(f8, VIEWS),
     floor=(f8, VIEWS),  # the past range with its margin
     ceiling=(f8, VIEWS),
@@ -100,10 +100,10 @@ VIEW = layout(
     since=i8,
     low=(f8, VIEWS),  # the past range
     high=(f8, VIEWS),
-    lowest=(f8, VIEWS),  # extremes seen in one epoch only
+    lowest=(f8, VIEWS),  # extremes seen in one block only
     highest=(f8, VIEWS),
     begun=i8,  # the count at which y's ranges began
-    spikes=i4,  # outliers reported in this epoch
+    spikes=i4,  # outliers reported in this block
 )
 
 TIES = layout(run=i8, longest=i8, runs=i8, step=f8, wealth=f8, reported=flag)
@@ -120,6 +120,7 @@ LINE = layout(
     value_squares=f8,
     slope=f8,
     adopted=f8,  # the count when it last joined the model set
+    since=f8,  # and the values since
     block_count=f8,
     block_time=f8,
     block_value=f8,
@@ -129,16 +130,17 @@ LINE = layout(
 INCIDENT = layout(
     open=flag,
     warned=flag,
+    restless=flag,  # before it
     cause=i4,
     onset=i8,
     count=i8,  # the stream's count and clock at the latest change
     at=f8,
-    normal=f8,  # the cause's statistic under the old model
-    total=f8,  # its sum since the onset, and over how many values
+    total=f8,  # the sum of the cause's statistic since the onset, and over how many values
     values=f8,
     doubtful_total=f8,  # the same since it last looked changed
     doubtful_values=f8,
     recovery=f8,
+    beyond=i8,  # values outside the past range
 )
 
 PAPER = layout(squares=f8, products=f8, last=f8)
@@ -217,6 +219,7 @@ CYCLE = layout(
     period=f8,
     frequency=f8,
     anchor=f8,
+    sparseness=f8,  # bins a value, up to 1
     height=f8,  # the table at the current bin
     average=f8,  # of the table
     drift=f8,  # the recent mean of what this rival would add
@@ -263,7 +266,6 @@ CONFIG = layout(
     min_share=f8,
     normal_quantile=f8,
     chi2_quantiles=(f8, QUANTILES),
-    tune=(f8, 40),
 )
 
 NOTE = layout(  # an event, before it is put into words

@@ -10,7 +10,6 @@ import math
 from openmonitor.engine import bets
 from openmonitor.engine.jit import Record, inlined
 
-SHARE = 0.03  # of the prior, for each of the four kinds
 MEMORY = 1024.0  # values over which evidence fades, so that a rival that comes true late is still heard
 DOUBT = 4.0  # information before a rival's score counts in full
 CEILING = 28.0  # nats; epsilon is 1 to ten places
@@ -27,9 +26,9 @@ def evidence(rival: Record, count: int) -> float:
     weight = DOUBT + rival.information
     if rival.score <= 0 or rival.score**2 < 4 * weight:
         return 0.0  # far below any threshold, and not worth an exponential
-    nats = rival.score**2 / (2 * weight) - bets.TOLL * min(count, MEMORY / 2)
+    nats = rival.score**2 / (2 * weight) - bets.TOLL * min(max(count - MEMORY / 2, 0.0), MEMORY / 2)
     still_to_come = bets.prior(count) / bets.prior(0)
-    return SHARE * still_to_come * math.sqrt(DOUBT / weight) * math.exp(min(nats, CEILING))
+    return still_to_come * math.sqrt(DOUBT / weight) * math.exp(min(nats, CEILING))
 
 
 @inlined

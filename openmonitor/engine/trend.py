@@ -26,6 +26,7 @@ def end_block(line: Record, memory: float) -> None:
         line.products = keep * (line.products + line.count * share * time * value)
         line.value_squares = keep * (line.value_squares + line.count * share * value * value)
         line.count = keep * line.count + line.block_count
+        line.since += line.block_count
         line.time += share * time
         line.value += share * value
         line.slope = line.products / line.time_squares if line.time_squares > 0 else 0.0
@@ -45,9 +46,9 @@ def ready(line: Record, gap: float) -> bool:
 
 
 @inlined
-def established(line: Record, model: Record) -> bool:
+def established(line: Record) -> bool:
     """It has held for longer than it took to find, and still matters."""
-    return bool(model.count > 1.5 * line.adopted and explained(line) > 0.3)
+    return bool(line.since > 1.5 * line.adopted and explained(line) > 0.3)
 
 
 @inlined

@@ -2,9 +2,12 @@
 
 import math
 
-from openmonitor.engine import bets, cycles, fitting, ranges, rivals, ties, trend
+from openmonitor.engine import baseline, bets, cycles, fitting, ranges, rivals, trend
 from openmonitor.engine.jit import Record, inlined, occasional
-from openmonitor.engine.records import ORDER, RING, SEASON, TREND, VIEWS, VOLATILITY
+from openmonitor.engine.records import RING, VIEWS
+
+DOUBT = 5e-4  # an epsilon that a healthy stream seldom reaches
+PATIENCE = 16  # values that a block waits for a run of outliers to end or to raise its warning
 
 
 @occasional
@@ -27,100 +30,59 @@ def restart(stream: Record, values: int) -> None:
 
 
 @inlined
-def start_over(stream: Record, config: Record) -> None:
-    """z has a new meaning, so that nothing learned about it still holds."""
+def rebase(stream: Record) -> None:
+    """The base has moved, so that nothing learned about z still holds."""
     restart(stream, 0)
-    model = stream.model
-    model.watched, model.order, model.gaussian = 0, config.order, config.sigma > 0
+    stream.model.watched, stream.unlearned = 0, False
+
+
+@occasional
+def start_over(stream: Record, config: Record) -> None:
+    """The same, and what was added to explain z may no longer be needed."""
+    rebase(stream)
+    stream.model.order, stream.model.gaussian = config.order, config.sigma > 0
     stream.troubled |= stream.restless
-    stream.unlearned = stream.restless = stream.volatile = False
+    stream.restless, stream.volatile = stream.lacking > 0, False
 
 
 @inlined
-def forget_cycles(stream: Record, tables: Record) -> None:
-    stream.seasonal = False
-    for slot in range(tables.slots if stream.cycled else 0):
-        cycles.forget(tables, tables.cycles[slot])
-
-
-@occasional
-def drop_trend(stream: Record, tables: Record, config: Record) -> None:
-    if stream.incident.open:
-        withdraw_bets(stream)
-    else:
-        forget_cycles(stream, tables)
-        start_over(stream, config)
-        stream.line.active = False
-        rivals.clear(stream.line.rival)
-    stream.epsilon = stream.held
-
-
-@occasional
-def weigh_rivals(stream: Record, tables: Record, config: Record) -> tuple[int, int, float]:
-    """Totals their evidence. Returns the strongest one's cause, its slot if a cycle, and its evidence."""
-    model, line = stream.model, stream.line
-    cause, chosen, most = ORDER, 0, 0.0
-    if not stream.incident.open and model.rival_order:
-        most = rivals.evidence(stream.order_rival, model.count)
-    total = most
-    if not (stream.incident.open or stream.volatile):
-        found = rivals.evidence(stream.volatility_rival, model.count)
-        total += found
-        cause, most = (VOLATILITY, found) if found > most else (cause, most)
-
-    # Where nothing fits, any rival finds something to correct: it must also explain much of the stream.
-    rough = stream.restless or stream.troubled or stream.incident.open or model.count < 256
-    if not line.active and trend.ready(line, stream.clock.gap) and trend.explained(line) > (config.tune[14] if rough else 0.0):
-        found = rivals.evidence(line.rival, model.count)
-        total += found
-        cause, most = (TREND, found) if found > most else (cause, most)
-    for slot in range(tables.slots if stream.cycled else 0):
-        cycle = tables.cycles[slot]
-        if not cycle.active and cycle.errors < (config.tune[15] if rough else 1.0) * cycle.flat_errors:
-            found = rivals.evidence(cycle.rival, model.count) / tables.slots
-            total += found
-            cause, chosen, most = (SEASON, slot, found) if found > most else (cause, chosen, most)
-    stream.rivalry = total
-    return cause, chosen, most
+def is_due(stream: Record) -> bool:
+    model = stream.model
+    waiting = stream.run > 0 and model.summed >= RING and model.count < model.due + PATIENCE
+    return bool(model.count >= model.due and not waiting)
 
 
 @inlined
-def _suit_cycles(stream: Record, tables: Record, config: Record) -> None:
-    gap = stream.clock.gap
-    if not stream.cycled:
-        wanted = gap > 0 or config.season_count > 0
-    else:
-        wanted = not stream.seasonal and not 0.6 * tables.gap <= gap <= 1.6 * tables.gap
-    if wanted:
-        stream.cycled = True
-        cycles.lay_out(tables, stream.clock, config)
+def _review_ranges(stream: Record, desk: Record, values: int) -> None:
+    model, views = stream.model, stream.views
+    first = model.watched == 0
+    if first:
+        ranges.settle(stream, ranges.VALUE if stream.count - views.begun <= RING else ranges.REMAINDER)
+        for place in range(model.count):  # these values, less any glitch, are still on the desk
+            ranges.note(views, ranges.REMAINDER, stream.spread * desk.recent[place])
+            ranges.note(views, ranges.VALUE, stream.base + stream.spread * desk.recent[place])
+    elif stream.incident.open and model.summed == values:
+        ranges.settle(stream, VIEWS)
+    model.watched += values
+    if not stream.incident.open:
+        ranges.absorb(views, first)
+        ranges.fade(views, values)
+    ranges.set_limits(stream)
 
 
 @inlined
 def end_block(stream: Record, tables: Record, config: Record, desk: Record) -> None:
     model = stream.model
     values = model.count - model.summed
-    fitting.learn_block(stream, config, desk, stream.epsilon > 1e-3 and stream.held == 0 and not stream.restless)
-    if model.watched == 0:
-        ranges.settle(stream, 0 if stream.count - stream.views.begun <= RING else ranges.RESIDUAL)
-        for place in range(model.count):  # the first values, less any glitch, are still on the desk
-            ranges.note(stream.views, ranges.RESIDUAL, desk.recent[place])
-            ranges.note(stream.views, ranges.VALUE, stream.base + stream.spread * desk.recent[place])
-    elif stream.incident.open and model.summed - values == 0:
-        ranges.settle(stream, VIEWS)
-    model.watched += values
-    epoch = int(config.tune[4])
-    if model.watched < 8 * epoch or model.watched % epoch < values or stream.incident.open:
-        if not stream.incident.open:
-            ranges.absorb(stream.views, 0, model.watched == values)
-            ranges.fade(stream.views, (values if model.watched < 8 * epoch else epoch) / config.tune[5])
-        ranges.set_limits(stream, config, ties.coarseness(stream.ties, model, stream.count))
-
+    doubted = stream.epsilon > DOUBT and stream.held == 0 and not stream.restless
+    fitting.learn_block(stream, config, desk, doubted)
+    _review_ranges(stream, desk, values)
     trend.end_block(stream.line, fitting.RESTLESS_MEMORY if stream.restless else math.inf)
-    _suit_cycles(stream, tables, config)
+    baseline.suit_cycles(stream, tables, config)
     if stream.cycled:
         cycles.end_block(tables, values)
     for rival in (stream.order_rival, stream.volatility_rival, stream.line.rival):
         rivals.fade(rival, values / rivals.MEMORY)
-    weigh_rivals(stream, tables, config)
-    stream.prior = bets.prior(model.due) + (0.015 if model.gaussian and model.count == fitting.FIRST else 0.0)
+    stream.prior = bets.prior(model.due)
+    if model.gaussian and stream.count == fitting.FIRST:
+        bets.doubt_sigma(stream.evidence)
