@@ -1,4 +1,4 @@
-"""Lines to cells, with quotes as in CSV. Every line is split, whatever its width, so none can spoil another."""
+"""Lines to cells, with quotes as in CSV. Each line is split whatever its width, so none spoils another."""
 
 import re
 from dataclasses import dataclass
@@ -26,14 +26,21 @@ class Grid:
     quoted: bool
 
     def column(self, index: int) -> Strings:
-        return self._clean(
-            take(self.cells, np.where(index < self.widths, self.first + index, len(self.cells) - 1))
-        )
+        places = self.first + index
+        places[index >= self.widths] = len(self.cells) - 1
+        return self._clean(take(self.cells, places))
 
     def block(self, lines: Ints, columns: Ints) -> Strings:
         """These columns of these lines, line by line."""
-        places = self.first[lines, None] + columns
-        places[columns >= self.widths[lines, None]] = len(self.cells) - 1
+        if (
+            len(lines) == len(self.first) == len(self.cells) - 1
+            and columns.tolist() == [0]
+            and self.widths.all()
+        ):
+            return self._clean(self.cells[:-1])
+        places = self.first.take(lines)[:, None] + columns
+        if self.widths.min(initial=len(self.cells)) <= columns.max(initial=0):
+            places[columns >= self.widths[lines, None]] = len(self.cells) - 1
         return self._clean(take(self.cells, places.ravel()))
 
     def row(self, index: int) -> list[str]:
@@ -69,9 +76,9 @@ def split(lines: Lines, separator: str, quotes: bool = True) -> Grid:
         ends = np.flatnonzero(marks)
         if quoted:
             ends = ends[~_in_quotes(data, ends, lines)]
-        last = np.flatnonzero(data[ends] == _LF)
+        last = np.flatnonzero(data.take(ends) == _LF)
         ends += 1
-    cells = slices(lines.data, np.r_[ends, len(data)])
+    cells = slices(lines.data, np.append(ends, len(data)))
     if separator == " " and not (filled := lengths(cells) > 1)[:-1].all():
         last = filled.cumsum()[last] - 1
         filled[-1] = True

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from openmonitor.adapters.formats import names
-from openmonitor.adapters.formats.arrays import Strings, fits, join, take
+from openmonitor.adapters.formats.arrays import Strings, fits, take
 from openmonitor.adapters.formats.layout import Clock
 from openmonitor.adapters.formats.numbers import plain_numbers
 from openmonitor.adapters.formats.options import ORDERS, Options, Undecided, Unreadable
@@ -97,14 +97,15 @@ def _choose(sample: Sample, free: list[Column]) -> list[Column]:
     stamps = [column for column in free if column.kind is Kind.TIME]
     of_day = [column for column in stamps if fits(column.cells, _TIME_OF_DAY).mean() > 0.5]
     dated = [column for column in stamps if all(column is not other for other in of_day)]
-    dated.sort(key=lambda column: not names.is_time(column.name))
-    dated += [c for c in free if c.whole and c.within(*COMPACT_DATES) and names.is_time(c.name)]
+    for group in (dated, of_day):
+        group.sort(key=lambda column: not names.is_time(column.name))
+    dated += [c for c in free if names.is_time(c.name) and c.whole and c.within(*COMPACT_DATES)]
     numeric = [column for column in free if _counts_time(column, sample)]
     numeric.sort(key=lambda column: not _is_epoch(column))
     if dated and (names.is_time(dated[0].name) or not numeric or not _is_epoch(numeric[0])):
         if fits(dated[0].cells, ":").mean() > 0.5:
             return dated[:1]
-        if of_day:
+        if of_day and _completes(dated[0], of_day[0], sample):
             halves = [column for column in free if fits(column.cells, "(?i)^[ap]m$").mean() > 0.5]
             return [dated[0], of_day[0], *halves[:1]]
         if hours := _parts(free, first=3):
@@ -122,11 +123,21 @@ def _choose(sample: Sample, free: list[Column]) -> list[Column]:
     return (parts or unread or of_day or numeric)[:1]
 
 
+def _completes(date: Column, of_day: Column, sample: Sample) -> bool:
+    """Whether a time of day belongs to the date, unlike a duration or the hour of sunrise."""
+    if names.is_time(of_day.name) or names.is_unnamed(of_day.name):
+        return True
+    sample.doubt(f"whether {of_day.name!r} is part of the time: give --time")
+    return len(date.cells.unique()) * 2 <= len(sample)
+
+
 def _counts_time(column: Column, sample: Sample) -> bool:
     """Whether a column of numbers is a time. `T` may be a temperature, and `time` a duration."""
     if column.kind is not Kind.NUMBER or column.units[0] or len(sample.columns) == 1:
         return False
     first = column is sample.columns[0]
+    if sample.headed and not (first or names.hints_at_time(column.name)):
+        return False
     if _is_epoch(column):
         return names.hints_at_time(column.name) or ((first or not sample.headed) and _ordered(column.numbers))
     if not names.is_time(column.name):

@@ -1,4 +1,4 @@
-"""A whole file, for `scan`: what a reader takes, and also compressed files, Parquet, JSON arrays and newest first."""
+"""A whole file, for `scan`, which also takes compressed files, Parquet, JSON arrays and newest first."""
 
 import io
 import json
@@ -13,6 +13,7 @@ from typing import Any, BinaryIO
 import numpy as np
 import pyarrow as pa
 
+from openmonitor.adapters.formats.direction import Order
 from openmonitor.adapters.formats.lines import MAX_LINE
 from openmonitor.adapters.formats.options import Options, Unreadable
 from openmonitor.adapters.formats.reader import Reader
@@ -64,10 +65,17 @@ class FileBatches:
         return f"{', '.join([*self._wrapping, dialect, *span])}; {streams}"
 
     def __iter__(self) -> Iterator[Batch]:
+        order: Order | None = Order()
         for batch in self._oldest_first(self._batches()):
             self._streams.update((key.name, None) for key in batch.keys)
             self._first = np.fmin.reduce(batch.times, initial=self._first)
             self._last = np.fmax.reduce(batch.times, initial=self._last)
+            if order and (name := order.goes_back(batch)):
+                order = None
+                self.notes.append(
+                    f"time goes back in {name!r}, and rows are read in the order of the file: "
+                    "sort it, or if a column tells streams apart, name that with --stream"
+                )
             yield batch
         if self._reader.describe() is None:
             raise Unreadable("there are no rows of data")

@@ -10,7 +10,14 @@ from openmonitor.adapters.formats.cells import records, split
 from openmonitor.adapters.formats.lines import Lines
 from openmonitor.adapters.formats.options import Options, Undecided
 from openmonitor.adapters.formats.sample import DATA, ENOUGH, Kind, commonest, kind
-from openmonitor.adapters.formats.separators import BODY, body, find_separator, is_one_column, usual_width
+from openmonitor.adapters.formats.separators import (
+    BODY,
+    MAX_COLUMNS,
+    body,
+    find_separator,
+    is_one_column,
+    usual_width,
+)
 
 MAX_TITLE = 1000  # lines above the first row
 _UNIT = re.compile(r"|[(\[].*[)\]]|[^\s\d]{1,3}|[°%µ].*|\w+/\w+|deg ?\w|\w*volts?|smp|avg", re.IGNORECASE)
@@ -59,12 +66,16 @@ def header_cells(row: list[str], separator: str) -> list[str]:
 
 
 def _first_table(lines: Lines, separator: str) -> Lines:
-    """The lines before a second header: one that follows rows, and shares its names or a time with the first."""
+    """The lines before a second header: one that follows rows and shares names or a time with the first."""
     grid = split(lines, separator)
-    wordy = ~fits(lines.texts(), r'(^|[\s,;|"])[-+.]?\d[^\pL]*($|[\s,;|"T])')
+    wordy = ~fits(lines.texts(), r'(^|[\s,;|"])[-+.]?\d[^A-Za-z]*($|[\s,;|"T])')
     rows_before = (~wordy).cumsum()
     seen: dict[tuple[str, ...], tuple[int, set[str]]] = {}
-    for index in (wordy & (grid.widths > 1) & ~lines.skipped(separator)).nonzero()[0][:BODY].tolist():
+    for index in (
+        (wordy & (grid.widths > 1) & (grid.widths <= MAX_COLUMNS) & ~lines.skipped(separator))
+        .nonzero()[0][:BODY]
+        .tolist()
+    ):
         row = tuple(grid.row(index))
         called = {"time" if names.is_time(cell) else cell for cell in row if kind(cell) is Kind.TEXT}
         if row in seen or len(called) < 2:
@@ -85,7 +96,7 @@ class _Finder:
         rows = body(lines, separator)
         self.width = usual_width(rows)
         columns = list(zip(*(row for row in rows if len(row) == self.width), strict=True))
-        self.kinds = [commonest([kind(cell, self.missing) for cell in column]) for column in columns]
+        self.kinds = [commonest(column, self.missing) for column in columns]
         counts = [int(cell) if re.fullmatch("[0-9]{1,8}", cell) else -2 for cell in columns[0]]
         self.labelled = self.kinds[0] is Kind.TEXT or (
             counts[0] >= 0 and all(b == a + 1 for a, b in pairwise(counts))
@@ -108,6 +119,8 @@ class _Finder:
         # Above a table of names and numbers, details such as `Serial,1234` pass for rows.
         details = self.kinds[0] is Kind.TEXT and Kind.TIME not in self.kinds
         for index in range(min(len(self.lines), MAX_TITLE)):
+            if self.grid.widths[index] > MAX_COLUMNS:
+                continue
             if not self.skipped[index] and self._is_row(self.grid.row(index)):
                 rows.append(index)
                 if not details or len(rows) > ENOUGH or (best and best[0].timed):

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from openmonitor.adapters.formats import names
 from openmonitor.adapters.formats.arrays import Ints, Strings, slices, strings, take
-from openmonitor.adapters.formats.layout import Layout
+from openmonitor.adapters.formats.layout import ABSENT, Layout
 from openmonitor.adapters.formats.lines import BLANKS, Lines
 from openmonitor.adapters.formats.options import NoRows, Options, Tell
 from openmonitor.adapters.formats.roles import find_layout
@@ -35,14 +35,19 @@ class JsonLines:
     def read(self, lines: Lines, options: Options) -> Rows:
         fields, faults = _parse(lines)
         order = {name: index for index, name in enumerate(self.layout.values)}
-        columns = self.layout.value_columns(sorted(fields), options)
+        columns = self.layout.value_columns(fields, options)
         columns.sort(key=lambda name: order.get(name, len(order)))
         line = np.concatenate([np.empty(0, int), *(fields[name][0] for name in columns)])
         column = np.repeat(np.arange(len(columns)), [len(fields[name][0]) for name in columns])
         cells = pa.concat_arrays([strings([]), *(fields[name][1] for name in columns)])
         by_line = np.argsort(line, kind="stable")
         found = columns, line[by_line], column[by_line], take(cells, by_line)
-        return self.layout.rows(lines, faults, lambda name: _column(fields, name, len(lines)), found, options)
+        keys = self.layout.key_columns(fields, options)
+
+        def column_of(name: str) -> Strings:
+            return _column(fields, name, len(lines), ABSENT if name in keys else "")
+
+        return self.layout.rows(lines, faults, keys, column_of, found, options)
 
 
 def find_json(lines: Lines, options: Options, last: bool, tell: Tell) -> JsonLines:
@@ -58,11 +63,11 @@ def find_json(lines: Lines, options: Options, last: bool, tell: Tell) -> JsonLin
     return JsonLines(find_layout(Sample(columns, options, last), tell))
 
 
-def _column(fields: Fields, name: str, count: int) -> Strings:
+def _column(fields: Fields, name: str, count: int, absent: str = "") -> Strings:
     line, cells = fields.get(name, (np.empty(0, int), strings([])))
     places = np.full(count, len(line))
     places[line] = np.arange(len(line))
-    return take(pa.concat_arrays([cells, strings([""])]), places)
+    return take(pa.concat_arrays([cells, strings([absent])]), places)
 
 
 def _parse(lines: Lines) -> tuple[Fields, Ints]:

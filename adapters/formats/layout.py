@@ -1,8 +1,8 @@
 """Which columns of a table or fields of a record hold the time, the stream and the values."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, lru_cache, partial
 from math import nan
 
 import numpy as np
@@ -12,16 +12,17 @@ from openmonitor.adapters.formats.arrays import Ints, Strings, join, lengths, st
 from openmonitor.adapters.formats.lines import Lines
 from openmonitor.adapters.formats.numbers import numbers
 from openmonitor.adapters.formats.options import Options, matches
-from openmonitor.adapters.formats.rows import TIME, VALUE, Rows, blame
+from openmonitor.adapters.formats.rows import CACHED_NAMES, TIME, VALUE, Rows, blame
 from openmonitor.adapters.formats.times import times
 from openmonitor.batch import Floats, Key
 
+ABSENT = "\x1e"  # the key cell of a record that lacks the field: unlike an empty one, it takes no place
 _JOINT = "\x1f"  # between the key cells of a line
 
 
 @dataclass(frozen=True, slots=True)
 class Clock:
-    """The columns that hold the time, and its format. From `hour` on, if given, they are hour, minute and second."""
+    """The time's columns and format. From `hour` on, if given, the columns are hour, minute and second."""
 
     columns: list[str]
     format: str
@@ -39,7 +40,7 @@ class Clock:
         return seconds
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class Layout:
     """A column that is in none of the lists gives a value wherever it holds a number."""
 
@@ -56,7 +57,11 @@ class Layout:
     def time_columns(self) -> list[str]:
         return self.clock.columns if self.clock else []
 
-    @property
+    @cached_property
+    def _usual(self) -> set[str]:
+        return set(self.values)
+
+    @cached_property
     def known(self) -> set[str]:
         return {*self.time_columns, *self.keys, *self.values, *self.others}
 
@@ -67,18 +72,29 @@ class Layout:
         form = {"evident": "", "epoch": " (Unix time)"}.get(self.clock.format, f" ({self.clock.format})")
         return f"time from {' + '.join(self.clock.columns)}{form}{keys}"
 
-    def value_columns(self, present: list[str], options: Options) -> list[str]:
-        """Ones that the sample did not have go by their names."""
-        known, values = self.known, set(self.values)
-        new = [name for name in present if name not in known and options.wants(name)]
-        new = [name for name in new if not (names.is_time(name) or names.is_id(name) or names.is_prose(name))]
-        old = [name for name in present if name in values and not matches(options.ignore, name)]
-        return old + new
+    def key_columns(self, present: Collection[str], options: Options) -> list[str]:
+        """Columns that the sample did not have go by their names."""
+        new = (name for name in self._new(present) if not options.stream and names.is_key(name))
+        return self.keys + [
+            n for n in new if not (names.may_be_reading(n) or matches(options.ignore + options.value, n))
+        ]
+
+    def value_columns(self, present: Collection[str], options: Options) -> list[str]:
+        keys = self.key_columns(present, options)
+        new = [name for name in self._new(present) if name not in keys and options.wants(name)]
+        new = [
+            n for n in new if options.value or not (names.is_time(n) or names.is_id(n) or names.is_prose(n))
+        ]
+        return [name for name in present if name in self._usual] + new
+
+    def _new(self, present: Collection[str]) -> list[str]:
+        return sorted(name for name in present if name not in self.known)
 
     def rows(
         self,
         lines: Lines,
         faults: Ints,
+        keys: list[str],
         column_of: Callable[[str], Strings],
         found: tuple[list[str], Ints, Ints, Strings],
         options: Options,
@@ -93,29 +109,37 @@ class Layout:
         for unit in {self.units[name] for name in columns if name in self.units}:
             again = bad & np.array([self.units.get(name) == unit for name in columns])[column]
             values[again], bad[again] = numbers(take(cells, again), self.decimal, options.missing, unit)
-        expected = np.isin(columns, self.values)
+        expected = np.array([name in self._usual for name in columns], bool)
         if bad.any():
             blame(faults, line[bad & expected[column]], VALUE)
         rows = Rows(
             lines=lines,
             faults=faults,
             times=seconds,
-            series=join([column_of(name) for name in self.keys], _JOINT) if self.keys else None,
+            series=join([column_of(name) for name in keys], _JOINT) if keys else None,
             line=line,
             column=column,
             values=values,
             columns=columns,
-            key=partial(self._key, self.values[0] if len(self.values) == 1 else None),
+            key=partial(_key, tuple(keys), self.values[0] if len(self.values) == 1 else None),
             gaps=self.gaps,
             real=self.real,
         )
         rows.keep(~bad if expected.all() else ~bad & (expected[column] | ~np.isnan(values)))
         return rows
 
-    def _key(self, only: str | None, series: str, column: str) -> Key:
-        series = names.tidy(series)
-        cells = series.split(_JOINT)
-        path = series.rstrip(_JOINT).replace(_JOINT, "/")
-        alone = "value" if column == only and names.is_unnamed(column) else column
-        name = alone if not path else path if column == only else f"{path}/{column}"
-        return Key(name, tuple(pair for pair in zip(self.keys, cells, strict=False) if pair[1]))
+
+@lru_cache(CACHED_NAMES)
+def _key(keys: tuple[str, ...], only: str | None, series: str, column: str) -> Key:
+    """The key cells joined with `/`, then the column unless it is the `only` one."""
+    series = names.tidy(series)
+    labels = tuple(
+        pair for pair in zip(keys, series.split(_JOINT), strict=False) if pair[1] not in ("", ABSENT)
+    )
+    if (
+        path := _JOINT.join(cell for cell in series.split(_JOINT) if cell != ABSENT)
+        .rstrip(_JOINT)
+        .replace(_JOINT, "/")
+    ):
+        return Key(path if column == only else f"{path}/{column}", labels)
+    return Key("value" if column == only and names.is_unnamed(column) else column)

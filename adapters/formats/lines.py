@@ -3,7 +3,6 @@
 import codecs
 from dataclasses import dataclass
 
-import chardet
 import numpy as np
 import pyarrow.compute as pc
 
@@ -19,7 +18,7 @@ _LF, _CR = 10, 13
 
 @dataclass(frozen=True, slots=True)
 class Lines:
-    """Line i is `data[ends[i - 1] : ends[i]]`, which ends in a line feed. `numbers` also has the next one's."""
+    """Line i is `data[ends[i - 1] : ends[i]]`, with its line feed. `numbers` also has the next one's."""
 
     data: bytes
     ends: Ints
@@ -41,8 +40,10 @@ class Lines:
     def skipped(self, separator: str = "") -> Mask:
         """Comments, and lines of nothing but blanks and separators. `#N/A` and its kin start no comment."""
         filler = BLANKS + separator + '"' * bool(separator.strip())
-        heads = np.frombuffer(self.data, np.uint8)[np.r_[0, self.ends][:-1]]
-        skipped = np.isin(heads, list(f"{filler}#`".encode()), kind="table")
+        suspect = np.zeros(256, bool)
+        suspect[list(f"{filler}#`".encode())] = True
+        data = np.frombuffer(self.data, np.uint8)
+        skipped: Mask = suspect.take(np.concatenate([data[:1], data.take(self.ends[:-1])]))
         if skipped.any():
             texts = take(slices(self.data, self.ends), skipped)
             empty = "".join(f"\\x{ord(character):02x}" for character in filler)
@@ -56,11 +57,19 @@ class Lines:
 
 def encoding_of(sample: bytes, given: str | None) -> str:
     """An encoding that can be decoded from any line on, since a source may resume there."""
-    found = given or chardet.detect(sample, include_encodings=ENCODINGS)["encoding"] or "utf-8"
+    found = given or _detected(sample)
     name = codecs.lookup(found).name.removesuffix("-sig")
     if name in ("utf-16", "utf-32"):
         return name + ("-be" if sample.startswith((codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)) else "-le")
     return name
+
+
+def _detected(sample: bytes) -> str:
+    if sample.isascii() and b"\0" not in sample:  # spares most runs the tenth of a second that chardet takes
+        return "utf-8"
+    import chardet
+
+    return chardet.detect(sample, include_encodings=ENCODINGS)["encoding"] or "utf-8"
 
 
 def unit_size(encoding: str) -> int:
@@ -78,7 +87,7 @@ def cut(raw: bytes, encoding: str, number: int = 1, final: bool = False) -> Line
         units = units.copy()
         units[returns[units[returns + 1] != _LF]] = _LF
     ends = np.flatnonzero(units == _LF) + 1
-    raw_ends = np.minimum(ends * size, len(raw))
+    raw_ends = ends * size if size > 1 else ends
     data = units[: ends[-1] if len(ends) else 0].tobytes()
     if size > 1 or not data.isascii():
         data = data.decode(encoding, "backslashreplace").replace("\ufeff", "").encode()

@@ -5,8 +5,8 @@ import unicodedata
 from functools import lru_cache
 
 _TIME = (
-    "time|date|datetime|timestamp|timestamps|stamp|ts|dt|epoch|unixtime|unix|elapsed|millis|year|yr|ds|utc|gmt"
-    "|zeit|datum|zeitstempel|uhrzeit|jahr|heure|fecha|hora|tid|tijd"
+    "time|date|datetime|timestamp|timestamps|stamp|ts|dt|epoch|unixtime|unix|elapsed|millis|year|yr|yy|yyyy"
+    "|ds|utc|gmt|zeit|datum|zeitstempel|uhrzeit|jahr|heure|fecha|hora|tid|tijd"
 )
 _AROUND = (
     "local|log|logged|event|sample|record|measurement|observation|obs|decimal|of|day|in|and|iso|sec|secs"
@@ -21,12 +21,12 @@ UNIT_WORDS = {
 }
 _KEYS = (
     "stream|series|name|metric|host|hostname|server|node|instance|job|sensor|device|machine|probe|channel|key"
-    "|tag|label|symbol|ticker|station|site|location|room|region|zone|city|country|service|pod|container|topic"
+    "|tag|symbol|ticker|station|site|location|room|region|zone|city|country|service|pod|container|topic"
     "|measurement|field|variable|parameter|entity|asset|meter|endpoint|interface"
 )
 _PROSE = (
     "notes?|comments?|remarks?|message|msg|text|description|status|state|quality|flags?|units?|uom|severity"
-    "|weekday|dow|timezone|tz|uuid|guid"
+    "|weekday|dow|timezone|tz|uuid|guid|label|class"
 )
 # In the order in which they spell a time. `mm` is the month, and after the hour the minute.
 PARTS = (
@@ -40,13 +40,14 @@ PARTS = (
 DAY_OF_YEAR = "doy|yday|day of year|dayofyear|julian day"
 
 
-@lru_cache(4096)
+@lru_cache(1 << 15)
 def words(name: str) -> str:
     """`sensorId` as `sensor id`. A second column of one name is read like the first."""
     name = re.sub(r" \([0-9]+\)$", "", name[:200])
     return " ".join(re.findall(r"[^\W_]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).casefold()))
 
 
+@lru_cache(1 << 15)
 def _leaf(name: str) -> str:
     """Without the path of a nested field, and without a remark in brackets."""
     return words(re.sub(r"\s*[(\[].*", "", name[:200]).rpartition(".")[2])
@@ -56,6 +57,7 @@ def says(name: str, pattern: str) -> bool:
     return re.fullmatch(pattern, _leaf(name)) is not None
 
 
+@lru_cache(1 << 15)
 def is_time(name: str) -> bool:
     """`Time (UTC)` and `timestamp_ms`, but not `response_time`."""
     others = f"{_TIME}|{_AROUND}|{'|'.join(UNIT_WORDS)}"
@@ -71,8 +73,13 @@ def is_key(name: str) -> bool:
     return nested or says(name, f"(({_KEYS}) )?({_KEYS})( id| name| no| number| code)?|({_KEYS})id")
 
 
+def may_be_reading(name: str) -> bool:
+    """The name of a key that also heads a column of an instrument's readings."""
+    return says(name, "sensor|probe|channel|meter|field|measurement|variable|parameter|metric|location")
+
+
 def is_id(name: str) -> bool:
-    return says(name, f"(.* )?id|({_KEYS})(id| no| number| code)|pid|port|version")
+    return says(name, f"(.* )?id|({_KEYS})(id| no| number| code)|pid|port|version|table")
 
 
 def is_prose(name: str) -> bool:
@@ -80,7 +87,7 @@ def is_prose(name: str) -> bool:
 
 
 def is_counter(name: str) -> bool:
-    count = "index|idx|i|n|no|nr|num|number|id|row|line|record|rec|sample|seq|sequence|scan|step|entry|obs"
+    count = "index|idx|i|n|no|nr|num|number|id|row|line|record|rec|sample|seq|sequence|scan|step|iteration"
     return says(name, f"({count})( ({count}))?|recnbr|rownames|unnamed 0|column 1|")
 
 

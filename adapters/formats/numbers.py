@@ -14,11 +14,12 @@ from openmonitor.adapters.formats.options import Tell, Undecided
 from openmonitor.batch import Floats
 
 PLAIN = r"[-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
+IS_PLAIN = re.compile(PLAIN).fullmatch
 BOOLEAN = "true/false"  # the unit of a column that holds these words
 MAX_CELL = 80  # characters; anything longer is neither a number nor a time
 _MISSING = re.compile(
-    r"|n/?a|n\.a\.|<na>|#n/a|null|none|nil|nat|missing|undefined|no ?data|\\n|[-+]?(nan(\(\w*\))?|inf|infinity|∞)"
-    r"|[-–—*?.]+|#+|#(div/0|value|ref|num|null)!|#name\?",
+    r"|n/?a|n\.a\.|<na>|#n/a|null|none|nil|nat|missing|undefined|no ?data|\\n"
+    r"|[-+]?(nan(\(\w*\))?|inf|infinity|∞)|[-–—*?.]+|#+|#(div/0|value|ref|num|null)!|#name\?",
     re.IGNORECASE,
 )
 _GROUPED = {
@@ -34,7 +35,7 @@ def _spelled(text: str, mark: str) -> float | None:
     elif mark == "," and "." in text:
         return None
     text = text.replace(mark, ".")
-    return float(text) if re.fullmatch(PLAIN, text) else None
+    return float(text) if IS_PLAIN(text) else None
 
 
 def readings(text: str) -> tuple[float | None, float | None]:
@@ -46,12 +47,18 @@ def readings(text: str) -> tuple[float | None, float | None]:
     return _spelled(text, "."), _spelled(text, ",")
 
 
+def is_number(text: str) -> bool:
+    return readings(text) != (None, None)
+
+
 def is_missing(text: str, words: tuple[str, ...] = ()) -> bool:
     return text in words or _MISSING.fullmatch(text.strip()) is not None
 
 
 def split_unit(text: str) -> tuple[str, str]:
     """`21.5 °C` as its number and its unit; other text as it is, with no unit."""
+    if IS_PLAIN(text):
+        return text, ""
     if text.lower() in ("true", "false"):
         return str(int(text.lower() == "true")), BOOLEAN
     found = _AFFIX.fullmatch(text.replace("\xa0", " ")) if len(text) <= MAX_CELL else None

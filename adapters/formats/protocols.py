@@ -22,22 +22,24 @@ from openmonitor.adapters.formats.lines import Lines
 from openmonitor.adapters.formats.numbers import PLAIN, is_missing, plain_numbers
 from openmonitor.adapters.formats.options import UNITS, Options
 from openmonitor.adapters.formats.rows import (
+    CACHED_NAMES,
     FIELDS,
-    MAX_NAME,
-    SKIPPED,
     SYNTAX,
     TIME,
     UNWANTED,
     VALUE,
     Rows,
     blame,
+    no_faults,
 )
 from openmonitor.adapters.formats.times import FIRST, LAST, from_epoch
 from openmonitor.batch import Floats, Key
 
-GRAPHITE = rf'^[^\s,;|"]*\pL[^\s,;|"]*(;\S+=\S*)?\s+({PLAIN}|(?i:nan|[-+]?inf))(\s+({PLAIN}|N))?$'
-INFLUX = r'^(\\.|[^\s,])+(,(\\.|\S)+=(\\.|\S)*)? +(\\.|[^\s=,])+=([-+.0-9tTfF][^\s,]*|".*")(,.*=\S+|,.*=".*")?( +\S+)?$'
-CACHED_NAMES = 1 << 15  # above the usual cap on streams
+GRAPHITE = rf'^[^\s,;|"]*[^\x00-@][^\s,;|"]*(;\S+=\S*)?\s+({PLAIN}|(?i:nan|[-+]?inf))(\s+({PLAIN}|N))?$'
+INFLUX = (
+    r"^(\\.|[^\s,=])+(,(\\.|\S)+=(\\.|\S)*)? +"
+    r'(\\.|[^\s=,])+=([-+.0-9tTfF][^\s,]*|".*")(,.*=\S+|,.*=".*")?( +\S+)?$'
+)
 _ESCAPES = {" ": "\x01", ",": "\x02", "=": "\x03"}  # stand-ins while a line is split
 _UNESCAPE = str.maketrans({stand_in: escaped for escaped, stand_in in _ESCAPES.items()})
 _STRING_LINE = re.compile(rb'^( *+(?:\\ |[^ \n])*+ )(.*".*)', re.M)  # a quote in a tag is no string
@@ -57,7 +59,7 @@ class Graphite:
 
     def read(self, lines: Lines, options: Options) -> Rows:
         grid = split(lines, " ", quotes=False)
-        faults = np.where(lines.skipped(), SKIPPED, 0)
+        faults = no_faults(lines.skipped())
         blame(faults, (grid.widths < 2) | (grid.widths > 3), FIELDS)
         stamps = grid.column(2)
         times = _times(stamps, options, faults, now=("-1", "-1.0", "N"))
@@ -88,7 +90,7 @@ class Influx:
 
     def read(self, lines: Lines, options: Options) -> Rows:
         grid = split(_simplified(lines), " ", quotes=False)
-        faults = np.where(lines.skipped(), SKIPPED, 0)
+        faults = no_faults(lines.skipped())
         blame(faults, (grid.widths < 2) | (grid.widths > 3), SYNTAX)
         times = _times(grid.column(2), options, faults, now=())
         fields, _, counts = parts(pc.split_pattern(grid.column(1), ","))
@@ -152,8 +154,6 @@ def _times(stamps: Strings, options: Options, faults: Ints, now: tuple[str, ...]
 
 
 def _key(options: Options, graphite: bool, series: str, field: str) -> Key | None:
-    if len(series) + len(field) > MAX_NAME:
-        return None
     key = _graphite_key(series) if graphite else _influx_key(series, field)
     if key and (options.value or options.ignore) and not options.wants(key.name, field):
         return UNWANTED

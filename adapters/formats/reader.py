@@ -1,6 +1,5 @@
 """One input's bytes to batches, however they are chunked: what is held back, and for how long."""
 
-import re
 from typing import Any
 
 from openmonitor.adapters.formats.cells import records
@@ -13,7 +12,7 @@ from openmonitor.adapters.formats.table import Table
 from openmonitor.batch import Batch, Reject
 
 VERSION = 1
-# Bytes from the start that the dialect is worked out from. A longer sample is tried only if one leaves doubt.
+# Bytes from the start that the dialect is worked out from. A longer sample is tried if one leaves doubt.
 SAMPLES = (1 << 16, 1 << 20, 1 << 24)
 FEWEST_LINES = 40  # in any sample but the longest
 MAX_NOTES = 200
@@ -95,23 +94,15 @@ class Reader:
         self._held += data
         batches: list[Batch] = []
         span = MAX_LINE
-        while self._held and not (self._skipping and not self._skip()):
-            if self._dialect is None and self._settle(idle, final) is False:
-                break
+        while self._held and (not self._skipping or self._skip()):
             window = min(span, self.pending)
-            lines = self._cut(window, final)
+            lines = self._cut(window, final) if self._dialect or window == MAX_LINE else None
             if not lines and window == MAX_LINE:
-                text = self._held[: 4 * QUOTED].decode(self._encoding or "utf-8", "backslashreplace")
-                batches.append(empty_batch(self._source, Reject("too_long", self._line, text[:QUOTED])))
-                self._skipping = True
-                continue
-            if isinstance(self._dialect, Table):
-                separator = self._dialect.separator
-                whole = records(lines, separator, final and window == self.pending)
-                lines = (
-                    records(lines.first(1), separator, True) if not whole and window == MAX_LINE else whole
-                )
-            if lines and self._dialect:
+                batches.append(self._too_long())
+            elif self._dialect is None or lines is None:
+                if not self._settle(idle, final):
+                    break
+            elif lines := self._records(lines, window, final):
                 batch, used = self._read(self._dialect, lines)
                 batches += [batch] * (batch.lines > 0)
                 span = min(MAX_LINE, 4096 + 4 * used)  # a new header ends a batch, and the next may be near
@@ -120,6 +111,18 @@ class Reader:
             else:
                 break
         return batches
+
+    def _records(self, lines: Lines, window: int, final: bool) -> Lines:
+        """A quote that is not closed within the length of a line joins nothing."""
+        if not isinstance(self._dialect, Table):
+            return lines
+        whole = records(lines, self._dialect.separator, final and window == self.pending)
+        return lines.first(1) if not whole and window == MAX_LINE else whole
+
+    def _too_long(self) -> Batch:
+        self._skipping = True
+        text = self._held[: 4 * QUOTED].decode(self._encoding or "utf-8", "backslashreplace")
+        return empty_batch(self._source, Reject("too_long", self._line, text[:QUOTED]))
 
     def _cut(self, size: int, final: bool = False) -> Lines:
         final = final and size >= self.pending
@@ -149,40 +152,41 @@ class Reader:
             self._tell("its newest row is first, and only `scan` can put that in order", "order")
         return batch, used
 
-    def _settle(self, idle: bool, final: bool) -> bool | None:
-        """Whether the dialect is now known; None if the first line is too long to tell anything."""
-        if self.pending >= MAX_LINE and not re.search(b"[\r\n]", memoryview(self._held)[: MAX_LINE - 1]):
-            return None
-        sizes = [size for size in SAMPLES if self._tried < size <= self.pending]
+    def _settle(self, idle: bool, final: bool) -> bool:
+        """Tries samples of fixed sizes first, so that the outcome does not depend on the chunks."""
+        for size in SAMPLES:
+            if self._tried < size <= self.pending and self._try(size, FEWEST_LINES, size == SAMPLES[-1]):
+                return True
         grown = self.pending > self._tried + (self._tried // 8 if self._tried > SAMPLES[0] else 0)
-        if final or (idle and grown):
-            sizes.append(self.pending)
-        for size in sizes:
-            self._tried = size
-            last = size >= SAMPLES[-1] or (final and size == self.pending)
-            sample = bytes(self._held[:size])
-            encoding = self._encoding or encoding_of(
-                sample if last else sample[: sample.rfind(b"\n") + 1] or sample, self._options.encoding
+        return (final or (idle and grown)) and self._try(self.pending, 0, final)
+
+    def _try(self, size: int, fewest: int, last: bool) -> bool:
+        """With `fewest` at 0, the sample is all that there is for now."""
+        self._tried, sample, ended = size, bytes(self._held[:size]), last and not fewest
+        whole = sample if ended else sample[: sample.rfind(b"\n") + 1] or sample
+        encoding = self._encoding or encoding_of(whole, self._options.encoding)
+        lines = cut(sample, encoding, self._line, ended)
+        if len(lines) < fewest and not last:
+            return False
+        notes: list[tuple[str, str]] = []
+        try:
+            self._dialect = find_dialect(
+                lines, self._options, last, lambda *note: notes.append(note), self._previous
             )
-            lines = cut(sample, encoding, self._line, final and size == self.pending)
-            if len(lines) < FEWEST_LINES and not last and not (idle and size == self.pending):
-                continue
-            notes: list[tuple[str, str]] = []
-            try:
-                self._dialect = find_dialect(
-                    lines, self._options, last, lambda *note, to=notes: to.append(note), self._previous
-                )
-            except Undecided as doubt:
-                if last and not (isinstance(doubt, NoRows) and final and (~lines.skipped()).sum() <= 1):
-                    raise
-                if idle and size == self.pending and not isinstance(doubt, NoRows):
-                    self._tell(f"waiting for more lines, since {doubt}", "waiting")
-                continue
-            self._encoding = encoding
-            for note in notes:
-                self._tell(*note)
-            return True
-        return False
+        except NoRows:
+            if last and not (ended and (~lines.skipped()).sum() <= 1):  # a header alone is no error
+                raise
+            return False
+        except Undecided as doubt:
+            if last:
+                raise
+            if not fewest:
+                self._tell(f"waiting for more lines, since {doubt}", "waiting")
+            return False
+        self._encoding = encoding
+        for note in notes:
+            self._tell(*note)
+        return True
 
     def _tell(self, note: str, topic: str) -> None:
         if topic not in self._told and len(self._told) < MAX_NOTES:

@@ -10,9 +10,11 @@ from openmonitor.adapters.formats.clocks import find_clock, repeats_time
 from openmonitor.adapters.formats.layout import Layout
 from openmonitor.adapters.formats.numbers import BOOLEAN, decimal_mark, numbers
 from openmonitor.adapters.formats.options import Tell, Undecided, Unreadable
-from openmonitor.adapters.formats.sample import Column, Kind, Sample, listed
+from openmonitor.adapters.formats.sample import ENOUGH, Column, Kind, Sample, listed
 from openmonitor.adapters.formats.times import WEEKDAY
 from openmonitor.batch import Floats
+
+_STATES = f"{WEEKDAY}|[ap]m|true|false|yes|no|on|off|ok|good|bad|pass|fail|normal|debug|info|warn(ing)?|error|critical"
 
 
 def find_layout(sample: Sample, tell: Tell) -> Layout:
@@ -84,67 +86,91 @@ def _find_values(sample: Sample, free: list[Column], tell: Tell) -> list[Column]
             values.append(column)
         elif column.kind is Kind.EMPTY and not (names.is_prose(column.name) or names.is_unnamed(column.name)):
             sample.doubt(f"what {column.name!r} holds: give --value or --ignore")
-    for column in values[:]:
-        if len(values) > 1 and (names.is_id(column.name) or _counts_rows(column, sample)):
-            values.remove(column)
-    return values
+    return [
+        c for c in values if not (names.is_id(c.name) or (len(values) > 1 and _counts_rows(c, sample)))
+    ] or values[-1:]
 
 
 def _counts_rows(column: Column, sample: Sample) -> bool:
     named = names.is_counter(column.name)
-    if not column.whole or not (named or column is sample.columns[0]):
+    if not (named or column is sample.columns[0]) or not column.whole:
         return False
     steps = np.diff(column.numbers)
     if not len(steps) or max((steps == 1).mean(), (steps == -1).mean()) >= 0.8:
         if not named or names.is_unnamed(column.name):
             sample.doubt(f"whether {column.name!r} only numbers the rows: give --value or --ignore")
         return named or len(steps) >= 2
-    return named and len(steps) >= 10 and bool((steps >= 0).all() and steps.mean() < 3 and steps.any())
+    return named and len(steps) >= 10 and bool((steps >= 0).all() and steps.any() and np.ptp(steps) <= 2)
 
 
 def _find_keys(sample: Sample, free: list[Column], seconds: Floats | None, tell: Tell) -> list[str]:
     """Keys go by their name, or by telling apart rows that share a time."""
-    numeric = [column for column in free if column.kind is Kind.NUMBER]
-    long_form = any(names.is_value(column.name) for column in numeric) or len(numeric) == 1
+    numeric = {column.name for column in free if column.kind is Kind.NUMBER} | set(sample.options.value)
+    generic = any(map(names.is_value, numeric))
     groups = None if seconds is None else np.unique(seconds, return_inverse=True)[1]
-    keys = []
-    for column in sorted(free, key=lambda column: not names.is_key(column.name)):
-        name, named = column.name, names.is_key(column.name)
-        if names.is_prose(name) and not named:
-            continue
-        if not (column.kind is Kind.TEXT or (column.whole and len(numeric) > 1)):
-            continue
-        texts, codes = distinct(column.cells)
-        if column.kind is Kind.NUMBER:
-            is_key = (named and names.is_id(name)) or _tells_apart(groups, codes, strictly=not named)
-            if not is_key and (named or (names.is_id(name) and not _counts_rows(column, sample))):
-                sample.doubt(f"whether {name!r} names streams: give --stream or --value")
-                is_key = names.is_id(name) and "id" in names.words(name) and len(texts) <= len(codes) / 3
-        elif not (is_key := named) and _may_name(column):
-            sample.doubt(f"whether {name!r} names streams: give --stream or --ignore")
-            repeats = len(texts) <= len(codes) / 2 or len(texts) == 1
-            generic = any(names.is_value(other.name) for other in numeric)
-            alternates = (codes[1:] != codes[:-1]).sum() >= (0.4 if long_form else 0.9) * len(codes)
-            is_key = _tells_apart(groups, codes, strictly=not repeats) or (
-                repeats and not keys and (generic or alternates or len(texts) == 1)
-            )
-            if not is_key and repeats and len(texts) > 1 and not keys:
-                tell(f"{name!r} is not read; if it names streams, give --stream {name!r}", "text")
+    keys: set[str] = set()
+    for column in sorted(free, key=lambda c: (not names.is_key(c.name), c.kind is Kind.NUMBER)):
+        if names.is_key(column.name) and (
+            column.kind in (Kind.TEXT, Kind.TIME)
+            or (generic and (column.whole or column.kind is not Kind.NUMBER))
+        ):
+            is_key = True
+        elif column.kind is Kind.TEXT:
+            is_key = _text_is_key(sample, column, groups, None if keys else numeric, tell)
+        else:
+            is_key = len(numeric) > 1 and column.whole and _number_is_key(sample, column, groups)
         if is_key:
-            keys.append(name)
-            numeric = [other for other in numeric if other is not column]
-            groups = None if groups is None else _split(groups, codes)
+            keys.add(column.name)
+            numeric.discard(column.name)
+            groups = None if groups is None else _split(groups, distinct(column.cells)[1])
     return [column.name for column in free if column.name in keys]
 
 
+def _number_is_key(sample: Sample, column: Column, groups: Ints | None) -> bool:
+    codes = distinct(column.cells)[1]
+    named, is_id = names.is_key(column.name), names.is_id(column.name)
+    if (named and not names.may_be_reading(column.name)) or _tells_apart(groups, codes, strictly=not named):
+        return True
+    if not named and not (
+        is_id and "id" in names.words(column.name).split() and not _counts_rows(column, sample)
+    ):
+        return False
+    sample.doubt(f"whether {column.name!r} names streams: give --stream or --value")
+    if is_id:
+        return bool(codes.max() < len(codes) / 3)
+    return len(codes) >= ENOUGH and bool((np.diff(codes) >= 0).all() and codes.max() < len(codes) / ENOUGH)
+
+
+def _text_is_key(
+    sample: Sample, column: Column, groups: Ints | None, numeric: set[str] | None, tell: Tell
+) -> bool:
+    """`numeric` are the columns of numbers, or None if a key has been found already."""
+    codes = distinct(column.cells)[1]
+    if _tells_apart(groups, codes, strictly=True):
+        return True
+    if names.is_prose(column.name) or not _may_name(column):
+        return False
+    sample.doubt(f"whether {column.name!r} names streams: give --stream or --ignore")
+    if codes.max() >= max(1, len(codes) // 2):  # too few repeats
+        return False
+    # One text throughout may be the first stream of a sorted file. To merge streams is the worse mistake.
+    if codes.max() == 0 or _tells_apart(groups, codes, strictly=False):
+        return True
+    if numeric is None:
+        return False
+    changes = (np.diff(codes) != 0).mean()
+    if any(map(names.is_value, numeric)) or changes >= (0.4 if len(numeric) == 1 else 0.9):
+        return True
+    tell(f"{column.name!r} is not read; if it names streams, give --stream {column.name!r}", "text")
+    return False
+
+
 def _may_name(column: Column) -> bool:
-    """Not a column that is mostly empty, nor one of truth values, weekdays or sentences."""
+    """Not a column that is mostly empty, nor one of states, weekdays or sentences."""
     return bool(
         (lengths(column.cells) > 0).mean() > 0.5
-        and column.units[0] != BOOLEAN
-        and not all(
-            re.fullmatch(f"{WEEKDAY}|yes|no|on|off|ok|[ap]m", text.lower()) for text in column.examples
-        )
+        and not all(re.fullmatch(_STATES, text.lower()) for text in column.examples)
+        and any(character.isalnum() for character in column.examples[0])
         and fits(column.cells, r"\S+( \S+){4}").mean() < 0.5
     )
 
@@ -155,7 +181,7 @@ def _split(groups: Ints, codes: Ints) -> Ints:
 
 def _tells_apart(groups: Ints | None, codes: Ints, strictly: bool) -> bool:
     """`strictly`: it must also have about as few distinct cells as a time has rows, which no reading has."""
-    if groups is None:
+    if groups is None or groups.max() + 1 == len(groups):
         return False
     before, after = int(groups.max()) + 1, int(_split(groups, codes).max()) + 1
     if not strictly:

@@ -7,7 +7,7 @@ from math import nan
 import numpy as np
 
 from openmonitor.adapters.formats import sentinels
-from openmonitor.adapters.formats.arrays import Ints, Mask, Strings, distinct, to_arrow
+from openmonitor.adapters.formats.arrays import Ints, Mask, Strings, distinct, take, to_arrow
 from openmonitor.adapters.formats.lines import Lines
 from openmonitor.adapters.formats.numbers import number
 from openmonitor.adapters.formats.options import Options, Tell
@@ -17,6 +17,7 @@ from openmonitor.batch import Batch, Codes, Floats, Key, Reject
 SOUND, VALUE, FIELDS, TIME, NAME, SYNTAX, SKIPPED = range(7)
 REASONS = {VALUE: "value", FIELDS: "fields", TIME: "time", NAME: "name", SYNTAX: "syntax"}
 MAX_NAME = 1024  # characters
+CACHED_NAMES = 1 << 15  # above the usual cap on streams
 QUOTED = 200  # characters of a rejected line that are kept
 UNWANTED = Key("")
 
@@ -42,6 +43,10 @@ class Rows:
             self.line, self.column, self.values = self.line[which], self.column[which], self.values[which]
 
 
+def no_faults(skipped: Mask) -> Ints:
+    return skipped.astype(np.int8) * np.int8(SKIPPED)
+
+
 def blame(faults: Ints, which: Mask | Ints, fault: int) -> None:
     """A line keeps its first fault, unless that was only a bad value."""
     lines = np.flatnonzero(which) if which.dtype == bool else which
@@ -61,7 +66,7 @@ def to_batch(rows: Rows, options: Options, source: str, prefix: str, tell: Tell)
         for index in np.flatnonzero((rows.faults != SOUND) & (rows.faults != SKIPPED))
     ]
     count = int(lines.numbers[-1] - lines.numbers[0])
-    return Batch(keys, codes, rows.times[rows.line], rows.values, source, lines=count, rejects=rejects)
+    return Batch(keys, codes, rows.times.take(rows.line), rows.values, source, lines=count, rejects=rejects)
 
 
 def empty_batch(source: str, reject: Reject) -> Batch:
@@ -70,23 +75,29 @@ def empty_batch(source: str, reject: Reject) -> Batch:
 
 def _name(rows: Rows) -> tuple[list[Key], Codes]:
     """The keys in order of first use, and each value's key. Drops the values that get none."""
-    width, series, pairs = len(rows.columns), [""], rows.column
-    if rows.series is not None:
+    width = len(rows.columns)
+    if rows.series is None:
+        series, (used, codes) = [""], distinct(to_arrow(rows.column))
+    elif width == 1:
+        whole = len(rows.line) == len(rows.lines) and (np.diff(rows.line) == 1).all()
+        series, codes = distinct(rows.series if whole else take(rows.series, rows.line))
+        used = list(range(len(series)))
+    else:
         series, codes = distinct(rows.series)
-        pairs = codes[rows.line] if width == 1 else codes[rows.line].astype(int) * width + rows.column
-    used, codes = distinct(to_arrow(pairs))
+        used, codes = distinct(to_arrow(codes.take(rows.line).astype(int) * width + rows.column))
     keys: list[Key] = []
     places: dict[str, int] = {}
     final = []
     for pair in used:
-        key = rows.key(series[pair // width], rows.columns[pair % width])
-        if key is None or key is UNWANTED or len(key.name) > MAX_NAME:
+        text, column = series[pair // width], rows.columns[pair % width]
+        key = rows.key(text, column) if len(text) + len(column) <= MAX_NAME else None
+        if key is None or key is UNWANTED:
             final.append(-1 if key is UNWANTED else -2)
             continue
         final.append(place := places.setdefault(key.name, len(keys)))
         if place == len(keys):
             keys.append(key)
-    named = np.array(final, np.int32)[codes]
+    named = np.array(final, np.int32).take(codes)
     if min(final, default=0) < 0:
         blame(rows.faults, rows.line[named == -2], NAME)
         rows.keep(named >= 0)
@@ -102,10 +113,10 @@ def _blank_sentinels(rows: Rows, options: Options, tell: Tell, stream: Callable[
     if "none" in options.missing:
         return
     gaps = [gap for gaps in rows.gaps.values() for gap in gaps]
-    found = np.flatnonzero(sentinels.unusual(values) | np.isin(values, gaps))
-    found = found[sentinels.sure(values[found]) | np.isin(values[found], [*sentinels.SUSPECT, *gaps])]
+    found = np.flatnonzero(sentinels.unusual(values) | (np.isin(values, gaps) if gaps else False))
     if not len(found):
         return
+    found = found[sentinels.sure(values[found]) | np.isin(values[found], [*sentinels.SUSPECT, *gaps])]
     pairs = rows.column[found] + 1j * values[found]
     _, first, codes = np.unique(pairs, return_index=True, return_inverse=True)
     blank = sentinels.sure(values[found[first]])

@@ -1,6 +1,7 @@
 """The first rows of a table or of a run of records, as the columns from which a layout is worked out."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 from functools import cached_property, lru_cache
@@ -8,7 +9,15 @@ from functools import cached_property, lru_cache
 import numpy as np
 
 from openmonitor.adapters.formats.arrays import Mask, Strings, take
-from openmonitor.adapters.formats.numbers import BOOLEAN, MAX_CELL, is_missing, numbers, readings, split_unit
+from openmonitor.adapters.formats.numbers import (
+    BOOLEAN,
+    IS_PLAIN,
+    MAX_CELL,
+    is_missing,
+    is_number,
+    numbers,
+    split_unit,
+)
 from openmonitor.adapters.formats.options import Options, Undecided, Unreadable, matches
 from openmonitor.adapters.formats.times import is_time
 from openmonitor.batch import Floats
@@ -29,29 +38,36 @@ DATA = (Kind.NUMBER, Kind.TIME)
 
 
 def kind(text: str, missing: tuple[str, ...] = ()) -> Kind:
-    return Kind.TEXT if len(text) > MAX_CELL else _kind(text, missing)
+    if len(text) > MAX_CELL:
+        return Kind.TEXT
+    return Kind.NUMBER if IS_PLAIN(text) else _kind(text, missing)
 
 
 @lru_cache(4096)
 def _kind(text: str, missing: tuple[str, ...]) -> Kind:
     if is_missing(text, missing):
         return Kind.MISSING if text else Kind.EMPTY
-    if readings(text) != (None, None):
+    if is_number(text):
         return Kind.NUMBER
     if is_time(text):
         return Kind.TIME
     number, unit = split_unit(text)
-    return Kind.NUMBER if unit not in ("", BOOLEAN) and readings(number) != (None, None) else Kind.TEXT
+    return Kind.NUMBER if unit not in ("", BOOLEAN) and is_number(number) else Kind.TEXT
 
 
-def commonest(kinds: list[Kind]) -> Kind:
-    """A tie goes to data, since the text may be a header or a bad line."""
-    counts = Counter(kinds)
-    best = max((*DATA, Kind.TEXT), key=counts.__getitem__)
-    return best if counts[best] else Kind.MISSING if counts[Kind.MISSING] else Kind.EMPTY
+def commonest(cells: Sequence[str], missing: tuple[str, ...]) -> Kind:
+    """Data wins a tie, and also where most of the different cells are data: `ERR` may outnumber the numbers."""
+    for some in (cells, set(cells)):
+        counts = Counter(kind(cell, missing) for cell in some)
+        best = max((*DATA, Kind.TEXT), key=counts.__getitem__)
+        if not counts[best]:
+            return Kind.MISSING if counts[Kind.MISSING] else Kind.EMPTY
+        if best in DATA:
+            break
+    return best
 
 
-@dataclass
+@dataclass(eq=False)
 class Column:
     name: str
     cells: Strings
@@ -71,7 +87,7 @@ class Column:
 
     @cached_property
     def kind(self) -> Kind:
-        return commonest([kind(text, self.missing) for text in self.examples])
+        return commonest(self.examples, self.missing)
 
     @cached_property
     def units(self) -> list[str]:
@@ -93,7 +109,7 @@ class Column:
     def varies(self) -> bool:
         return bool((self.numbers != self.numbers[:1]).any())
 
-    @property
+    @cached_property
     def whole(self) -> bool:
         return self.kind is Kind.NUMBER and len(self.numbers) > 0 and bool((self.numbers % 1 == 0).all())
 

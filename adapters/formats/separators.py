@@ -7,13 +7,14 @@ from itertools import pairwise
 from openmonitor.adapters.formats import names
 from openmonitor.adapters.formats.cells import split
 from openmonitor.adapters.formats.lines import Lines
-from openmonitor.adapters.formats.numbers import readings
-from openmonitor.adapters.formats.options import NoRows, Options, Undecided
+from openmonitor.adapters.formats.numbers import is_number
+from openmonitor.adapters.formats.options import NoRows, Options, Undecided, Unreadable
 from openmonitor.adapters.formats.sample import DATA, ENOUGH, kind
 
 SEPARATORS = ("\t", ";", "|", ",", "", " ")  # a tie goes to the earlier
 # Splitting at blanks also frees the numbers in remarks, and no split at all takes `1,5` for one number.
 HANDICAPS = {" ": 0.5, "": 0.9}
+MAX_COLUMNS = 25_000
 BODY = 50  # lines, from the end of the sample, that show what a row looks like
 
 
@@ -28,7 +29,9 @@ def body(lines: Lines, separator: str) -> list[list[str]]:
     """The last lines that hold a number or a time, as cells. Raises if there are none."""
     if rows := _body(lines, separator):
         return rows
-    raise NoRows("no line holds a number")
+    if max(split(lines, mark).widths.max() for mark in SEPARATORS) > MAX_COLUMNS:
+        raise Unreadable(f"it has over {MAX_COLUMNS:,} columns: write a row for each stream and time instead")
+    raise NoRows("no line holds a number that stands alone, as in a table, JSON, Graphite or Influx")
 
 
 def usual_width(rows: list[list[str]]) -> int:
@@ -37,6 +40,7 @@ def usual_width(rows: list[list[str]]) -> int:
 
 def _body(lines: Lines, separator: str) -> list[list[str]]:
     grid, filled = split(lines, separator), (~lines.skipped(separator)).nonzero()[0]
+    filled = filled[grid.widths[filled] <= MAX_COLUMNS]
     wanted = max(5, min(BODY, BODY * 50 * len(lines) // len(grid.cells)))  # fewer rows of a very wide table
     for some in (filled[-wanted:], filled[:wanted]):  # the end may be all remarks
         if rows := [row for row in map(grid.row, some) if any(kind(cell) in DATA for cell in row)]:
@@ -45,7 +49,7 @@ def _body(lines: Lines, separator: str) -> list[list[str]]:
 
 
 def _score(lines: Lines, separator: str) -> tuple[bool, float]:
-    """Whether a header of the right width names a time, and how many digits it leaves in numbers and times."""
+    """Whether a header of the right width names a time, and how many digits end up in numbers and times."""
     rows = _body(lines, separator)
     if not rows or (separator and sum(len(row) > 1 for row in rows) * 2 <= len(rows)):
         return False, 0
@@ -59,7 +63,7 @@ def _score(lines: Lines, separator: str) -> tuple[bool, float]:
 def is_one_column(lines: Lines, titled: bool, options: Options, last: bool) -> bool:
     """Whether lines such as `12,5`, with no header of two names, are one number each or two."""
     texts = [line for line in lines.texts()[-BODY:].to_pylist() if re.match(r"[-+]?\d", line)]
-    if not texts or sum(readings(text) != (None, None) for text in texts) < 0.9 * len(texts):
+    if not texts or sum(is_number(text) for text in texts) < 0.9 * len(texts):
         return False
     leads = [text.partition(",")[0] for text in texts]
     if len(leads[0]) >= 9:  # Unix time

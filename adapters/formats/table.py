@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -13,8 +14,9 @@ from openmonitor.adapters.formats.layout import Layout
 from openmonitor.adapters.formats.lines import Lines
 from openmonitor.adapters.formats.options import NoRows, Options, Tell
 from openmonitor.adapters.formats.roles import find_layout
-from openmonitor.adapters.formats.rows import FIELDS, QUOTED, SKIPPED, SOUND, Rows, blame
+from openmonitor.adapters.formats.rows import FIELDS, QUOTED, SKIPPED, SOUND, Rows, blame, no_faults
 from openmonitor.adapters.formats.sample import DATA, Column, Kind, Sample, kind
+from openmonitor.adapters.formats.separators import MAX_COLUMNS
 
 _CALLED = {
     ",": "CSV",
@@ -26,7 +28,7 @@ _CALLED = {
 REMEMBERED = 20  # lines of title, header and units, which a logger writes again when it restarts
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class Table:
     """`start` is the number of the first line after the header. `heading` has the last lines before that."""
 
@@ -46,32 +48,51 @@ class Table:
         grid = split(lines, self.separator)
         place = {name: index for index, name in enumerate(self.header)}
         columns = self.layout.value_columns(self.header, options)
-        faults = np.where(lines.skipped(self.separator) | (lines.numbers[:-1] < self.start), SKIPPED, SOUND)
+        faults = no_faults(lines.skipped(self.separator))
+        faults[: np.searchsorted(lines.numbers, self.start)] = SKIPPED
         self._check_widths(grid, faults, place)
         sound = np.flatnonzero(faults == SOUND)
         cells = grid.block(sound, np.array([place[name] for name in columns], int))
-        found = columns, np.repeat(sound, len(columns)), np.tile(np.arange(len(columns)), len(sound)), cells
-        rows = self.layout.rows(lines, faults, lambda name: grid.column(place[name]), found, options)
+        line = sound if len(columns) == 1 else np.repeat(sound, len(columns))
+        found = columns, line, np.tile(np.arange(len(columns), dtype=np.int32), len(sound)), cells
+        keys = self.layout.key_columns(self.header, options)
+        rows = self.layout.rows(lines, faults, keys, lambda name: grid.column(place[name]), found, options)
         for index in np.flatnonzero((faults != SOUND) & (faults != SKIPPED)).tolist():
-            text = lines.text(index)[:QUOTED]
-            if text in self.heading or (self.separator and self._names_in(grid.row(index)) == self.header):
+            text = lines.text(index)
+            if text[:QUOTED] in self.heading or (
+                self._may_be_header(text) and self._names_in(grid.row(index)) == self.header
+            ):
                 faults[index] = SKIPPED
         return rows
 
+    @cached_property
+    def _spellings(self) -> dict[str, str]:
+        return {name.casefold(): name for name in sorted({*self.layout.known, *self.header})}
+
+    def _may_be_header(self, text: str) -> bool:
+        """A quick sieve: it has a known name, or that of a time."""
+        cells = (cell.strip('#" ') for cell in text.split(self.separator or "\n", 64)[:64])
+        return any(
+            cell.casefold() in self._spellings or (cell[:1] > "9" and names.is_time(cell)) for cell in cells
+        )
+
     def _names_in(self, row: list[str]) -> list[str]:
         """The line as a header, with known names in their known letter case."""
-        known = {name.casefold(): name for name in sorted({*self.layout.known, *self.header})}
-        return _column_names([known.get(cell.casefold(), cell) for cell in header_cells(row, self.separator)])
+        return _column_names(
+            [self._spellings.get(cell.casefold(), cell) for cell in header_cells(row, self.separator)]
+        )
 
     def next_header(self, rows: Rows) -> tuple[int, "Table | None"] | None:
-        """Where another header turns up among these rows, and the table below it, if the layout still holds."""
+        """Where another header turns up in these rows, and the table below it if the layout holds."""
         lines, layout = rows.lines, self.layout
-        doubtful = (rows.faults != SOUND) & (lines.numbers[:-1] >= self.start)
-        if not doubtful.any():
+        if not rows.faults.any():
             return None
+        doubtful = (rows.faults != SOUND) & (lines.numbers[:-1] >= self.start)
         grid = split(lines, self.separator)
         needed = {*layout.time_columns, *layout.keys}
-        for index in np.flatnonzero(doubtful & (grid.widths > 1)).tolist():
+        for index in np.flatnonzero(doubtful & (grid.widths > 1) & (grid.widths <= MAX_COLUMNS)).tolist():
+            if not self._may_be_header(lines.text(index)):
+                continue
             row = grid.row(index)
             if any(kind(cell) in DATA for cell in row) or (header := self._names_in(row)) == self.header:
                 continue
@@ -91,7 +112,8 @@ class Table:
         least = len(self.header) if self.separator == " " else max(needed, default=0) + 1
         blame(faults, grid.widths < least, FIELDS)
         long = np.flatnonzero(grid.widths > len(self.header))
-        blame(faults, long[grid.filled_after(long, len(self.header))], FIELDS)
+        if len(long):
+            blame(faults, long[grid.filled_after(long, len(self.header))], FIELDS)
 
 
 def find_table(lines: Lines, options: Options, last: bool, tell: Tell) -> Table:
@@ -109,9 +131,9 @@ def find_table(lines: Lines, options: Options, last: bool, tell: Tell) -> Table:
         Column(name, take(grid.column(index), body), options.missing) for index, name in enumerate(called)
     ]
     sample = Sample(columns, options, last, headed=header is not None, semicolons=separator == ";")
-    if header is None and width > 1 and all(column.kind is not Kind.TIME for column in columns):
-        if any(column.kind is Kind.TEXT for column in columns) and len(sample) < 3 and not last:
-            raise NoRows("the lines so far may be a title")
+    kinds = {column.kind for column in columns} if header is None and len(sample) < 3 and not last else set()
+    if Kind.TEXT in kinds and Kind.TIME not in kinds:
+        raise NoRows("the lines so far may be a title")
     layout = find_layout(sample, tell)
     heading = [lines.text(index)[:QUOTED] for index in range(max(0, start - REMEMBERED), start)]
     return Table(

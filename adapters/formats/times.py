@@ -15,7 +15,7 @@ from openmonitor.adapters.formats.numbers import MAX_CELL, numbers, plain_number
 from openmonitor.adapters.formats.options import ORDERS, UNITS
 from openmonitor.batch import Floats
 
-# Beside the formats that a user can give: dates that need no order, and Unix time in the unit its size suggests.
+# Two formats that no user gives: dates that need no order, and Unix time in the unit that its size suggests.
 EVIDENT, EPOCH = "evident", "epoch"
 DAY = 86400
 FIRST, LAST = -62135510400, 253402214400  # the years 1 to 9999, which can be printed
@@ -60,7 +60,8 @@ def from_epoch(values: Floats) -> Floats:
     """Seconds would pass 1e11 in the year 5138, and milliseconds did in 1973; and so on to nanoseconds."""
     if not (values >= 1e11).any():
         return values
-    return values / np.array([1, 1e3, 1e6, 1e9])[np.searchsorted([1e11, 1e14, 1e17], values, "right")]
+    units: Floats = np.array([1, 1e3, 1e6, 1e9])[np.searchsorted([1e11, 1e14, 1e17], values, "right")]
+    return values / units
 
 
 def _from_numbers(values: Floats, format: str, zone: str | None) -> Floats:
@@ -130,6 +131,8 @@ def _midnight(text: str, order: str) -> float:
         words = [words[0][:4], words[0][4:6], words[0][6:]]
     if len(words) == 3 and words[1] == "q" and words[2].isdigit():
         words = [words[0], str(int(words[2]) * 3 - 2)]
+    if len(words) == 3 and words[1] == "w":
+        return _by_pattern(f"{words[0]} {words[2]} 1", "%G %V %u", None)
     if len(words) == 2:  # a month
         year, month = sorted(words, key=lambda word: not re.fullmatch("[12][0-9]{3}", word))
         words = [year, month, "1"] if len(year) == 4 else []
@@ -172,4 +175,5 @@ def _in_zone(local: Floats, zone: str | None) -> Floats:
     quarters, codes = np.unique(np.clip(np.nan_to_num(local), FIRST, LAST) // 900 * 900, return_inverse=True)
     info = ZoneInfo(zone)
     offsets = [info.utcoffset(wall) for wall in quarters.astype(int).astype("M8[s]").tolist()]
-    return local - np.array([offset.total_seconds() if offset else 0 for offset in offsets])[codes]
+    shifts: Floats = np.array([offset.total_seconds() if offset else 0.0 for offset in offsets])[codes]
+    return local - shifts

@@ -48,6 +48,7 @@ def test_packed_files(pack, opener):
         (b"time,v\n", "no rows"),
         (b"Dear reader,\nthere are no numbers here.\n", "no line holds a number"),
         (gzip.compress(CLEAN.encode())[:-20], "cut short"),
+        (b"1," * 30_000 + b"1\n" + b"2," * 30_000 + b"2\n", "over 25,000 columns"),
         (b"PAR1 and no more", "Parquet"),
         (b"PK\x03\x04....", "Excel"),
         (b'[{"a": 1}, {"a"', "JSON array"),

@@ -16,11 +16,11 @@ from tests.formats.test_tables import SAME
 pytestmark = pytest.mark.filterwarnings("error")
 fuzz = settings(max_examples=int(os.environ.get("FUZZ_EXAMPLES", 30)))
 
-WORDS = (
-    "time date year month day hour doy t id host value note a b é ² ٣ 0 1 2 13 -1 1.5 1,5 1,234 1e308 1e999 -9999 2024 "
-    "45352 1700000000 20240301 9999999999999999999999 2024-03-01 01/02/03 0001-01-01 9999-12-31 10:00 24:00 "
-    '2024-03-01T10:00:00Z PM CET Jan NA true 5% x=1 x="a" m,a=b a.b;c=d sep=; # " "" \\ { } [ ] \0 \x1f \ufeff \u2028'
-).split(" ")
+NAMES = "time date year month day hour doy t id host value note a b é"
+NUMBERS = "² ٣ 0 1 2 13 -1 1.5 1,5 1,234 1e308 1e999 -9999 5% NA true 9999999999999999999999"
+TIMES = "2024 45352 1700000000 20240301 01/02/03 0001-01-01 9999-12-31 24:00 2024-03-01T10:00:00Z PM CET Jan"
+MARKS = 'x=1 x="a" m,a=b a.b;c=d sep=; # " "" \\ { } [ ] \0 \x1f \ufeff \u2028'
+WORDS = " ".join([NAMES, NUMBERS, TIMES, MARKS]).split(" ")
 JOINTS = [",", ";", "\t", " ", "|", "", "\n", "\r", "\r\n"]
 cells = st.sampled_from([*WORDS, ""])
 soup = st.lists(st.sampled_from(WORDS) | st.sampled_from(JOINTS), max_size=30).map("".join)

@@ -45,6 +45,12 @@ def test_fields_that_come_after_the_sample():
     assert result.rows[-2:] == [("x", None, 2), ("x/b", None, 3)]
 
 
+def test_tags_that_come_after_the_sample_keep_their_streams_apart():
+    late = [{"name": "disk", "tags": {"path": "/"}, "v": 2}, {"name": "net", "tags": {"card": "a"}, "v": 3}]
+    result = scan(lines(*[{"name": "cpu", "v": 1.5}] * 4000, *late))
+    assert result.rows[-3:] == [("cpu", None, 1.5), ("disk//", None, 2), ("net/a", None, 3)]
+
+
 @pytest.mark.parametrize(
     ("line", "reason"),
     [

@@ -28,12 +28,18 @@ CASES = [
     ("time,pump,value", lambda i, x: f"{T + i},{'ab'[i // 30]},{x}", ["a", "b"]),
     ("pump,flow", lambda i, x: f"{'ab'[i % 2]},{x}", ["a", "b"]),
     ("time,sensor_id,temp", lambda i, x: f"{T + i},{i % 2},{x}", ["0", "1"]),
+    ("time,stream,value", lambda i, x: f"{T + i},{i % 2},{x}", ["0", "1"]),
+    ("time,room,value", lambda i, x: f"{T + i},{('101', '1A', 'lab')[i % 3]},{x}", ["101", "1A", "lab"]),
+    ("step,loss", lambda i, x: f"{100 * i},{x}", ["loss"]),
     ("time,core,load", lambda i, x: f"{T + i // 2},{i % 2},{x}", ["0", "1"]),
     ("time,id,temp", lambda i, x: f"{T + i},{7 + i % 2 * 2},{x}", ["7", "9"]),
     ("id,time,temp", lambda i, x: f"{i + 100},{T + i},{x}", ["temp"]),
     ("time,request,temp", lambda i, x: f"{T + i // 2},r{i}x,{x}", ["temp"]),
     ("time,temp,mode", lambda i, x: f"{T + i},{x},{'auto' if i < 40 else 'hand'}", ["temp"]),
-    ("time,temp,status", lambda i, x: f"{T + i // 2},{x},{'ab'[i % 2]}", ["temp"]),
+    ("time,temp,status", lambda i, x: f"{T + i // 2},{x},{'ab'[i % 2]}", ["a", "b"]),
+    ("time,value,label", lambda i, x: f"{T + i},{x},{'ab'[i % 2]}", ["value"]),
+    ("time,host,pump,level,flow", lambda i, x: f"{T + i},h,p,info,{x}", ["h/p"]),
+    ("time,station,temp", lambda i, x: f"{T + i},7,{x}", ["7"]),
     ("time,temp,on", lambda i, x: f"{T + i},{x},{i % 2 == 0}", ["temp"]),
     ("time,temp,note", lambda i, x: f"{T + i},{x},{'' if i != 50 else 'new seal'}", ["temp"]),
     ("time,count", lambda i, x: f"{T + i},{i}", ["count"]),
@@ -68,6 +74,14 @@ def test_text_that_might_have_been_a_key_is_pointed_out():
     assert list(scan(text, stream=("MODE",)).values) == ["auto", "hand"]
 
 
+@pytest.mark.parametrize("count", [60, 90_000])
+def test_streams_that_were_taken_for_one_are_pointed_out(count):
+    half = count * 2 // 3
+    text = table("time,unit,temp", lambda i, x: f"{T + i % half},{'ab'[i // half]},{x}", count)
+    assert "time goes back in 'temp'" in scan(text, ignore=("unit",)).notes[0]
+    assert scan(text, stream=("unit",)).notes == []
+
+
 def test_flags_choose_columns():
     text = "t,host,cpu_a,cpu_b,up\n1,x,5,6,true\n2,y,7,8,false\n"
     assert read(text, value=("cpu_*",), ignore=("host",)).values == {"cpu_a": [5, 7], "cpu_b": [6, 8]}
@@ -89,13 +103,18 @@ def test_flags_that_do_not_fit(options, message):
         scan("t,host,v\n1,x,5\n", **options)
 
 
+def test_numbers_among_many_errors_are_still_values():
+    result = scan(table("time,v", lambda i, x: f"{T + i},{'ERR' if i % 3 else x}"))
+    assert (len(result.values["v"]), len(result.rejects)) == (20, 40)
+
+
 def test_a_column_that_starts_late():
     result = scan(table("time,a,b", lambda i, x: f"{T + i},{x},{'' if i < 9000 else 4}", 9002))
     assert result.values["b"] == [4, 4]
 
 
 @pytest.mark.parametrize(
-    "sentinel", ["-9999", "-999.0", "-99.99", "9.9E+37", "-9.99", "-1", "9999", "999.9", "-32768"]
+    "sentinel", ["-9999", "-999.0", "-99.99", "9.9E+37", "-9.99", "-1", "999", "9999", "999.9", "-32768"]
 )
 def test_a_sentinel_is_missing_and_is_pointed_out(sentinel):
     text = table("time,v", lambda i, x: f"{T + i},{sentinel if i % 20 == 5 else x}")
