@@ -34,7 +34,9 @@ class Survey:
         """
         match = _Match(self.marks, self.gone, self._list())
         vanished = [mark for mark in self.marks if mark not in match.places]
-        torn = {mark.entry.path for mark in vanished if mark.rows and mark.held and mark.entry.path in match.cut}
+        torn = {
+            mark.entry.path for mark in vanished if mark.rows and mark.held and mark.entry.path in match.cut
+        }
         new = [
             Bookmark(entry=each, copied=each.rotated and each.base in match.cut, torn=each.path in torn)
             for each in oldest_first(match.strangers)
@@ -82,7 +84,9 @@ class _Match:
         taken = set(self.places.values())
         # A compressed file is whole only once its original is gone.
         unfinished = {path + ".gz" for path in self.at}
-        self.strangers = oldest_first(e for e in entries.values() if e not in taken and e.path not in unfinished)
+        self.strangers = oldest_first(
+            e for e in entries.values() if e not in taken and e.path not in unfinished
+        )
         self.copies = set(filter(self._is_copy, self.strangers))
         # If a rotated file appears beside a path that kept its inode, that path was copied and truncated.
         inodes = {(entry.path, entry.inode) for entry in entries.values() if entry.wanted}
@@ -141,14 +145,18 @@ class _Match:
         return True
 
     def _rotated(self, base: str) -> list[Entry]:
-        return [each for each in self.strangers if each.rotated and each.base == base and each not in self.copies]
+        return [
+            each for each in self.strangers if each.rotated and each.base == base and each not in self.copies
+        ]
 
     def _is_copy(self, entry: Entry) -> bool:
         """Whether this is the latest rotated file, and its original has not been truncated yet."""
         if entry.rotated and entry.base in self.at:
             siblings = [each for each in self.at.values() if each.rotated and each.base == entry.base]
             with suppress(PermissionError):
-                return entry.rank == max(each.rank for each in siblings) and is_start_of(entry, self.at[entry.base])
+                return entry.rank == max(each.rank for each in siblings) and is_start_of(
+                    entry, self.at[entry.base]
+                )
         return False
 
 

@@ -9,6 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 from openmonitor.adapters.formats import Options, Reader, Unreadable
+from openmonitor.adapters.formats.options import NoRows
 from openmonitor.adapters.sources.bookmark import ENDLESS, READ_ERRORS, Bookmark, Replaced
 from openmonitor.adapters.sources.rotation import Stamp, identify
 from openmonitor.adapters.sources.source import CHUNK_BYTES, Chunk, Source, Unusable, parse
@@ -19,6 +20,7 @@ SURVEY_SECONDS = 1.0  # between looks for files that changed in ways that nothin
 SURVEY_SHARE = 0.003  # of the time at most, so that an idle glob of many files stays idle
 OPEN_FILES = 32  # those that grew last stay open, and are checked at every poll
 LINGER_SECONDS = 600.0  # how long a quiet file stays open once it is rotated away
+ENOUGH_LINES = 10  # of history, to be sure that the user must settle a doubt about them
 
 _END_OF_A_ROW = re.compile(rb"[^A-DF-SU-Ya-df-z\n]*(\n|\Z)")  # no letters but those of numbers and times
 _HAS_A_NUMBER = re.compile(rb'([^\n]*[,;\t|])? *"?[-+]?\d')
@@ -86,8 +88,6 @@ class Tail(Source):
             stamp = identify(os.fstat(mark.handle.fileno()))[1] if mark.handle else mark.entry.stamp
             if stamp != mark.done and self._refused.get(mark, 0.0) <= self._clock():
                 behind.append((mark, stamp))
-        if behind and self._replaying():
-            behind = [(mark, stamp) for mark, stamp in behind if mark.offset < mark.history]
         return behind[::-1]
 
     def _look(self) -> Iterator[Chunk]:
@@ -132,6 +132,8 @@ class Tail(Source):
             data = mark.read(wanted)
             ended = len(data) < wanted or mark.offset >= size
             batches, notes = self._parse(mark, data, idle=ended or mark.offset >= end)
+            if replayed and (ended or mark.offset >= end) and self._alone(mark):
+                _insist(mark, self._options)
         except (Replaced, FileNotFoundError):
             self._rest(mark)
             raise
@@ -187,10 +189,14 @@ class Tail(Source):
 
     def _refuse(self, mark: Bookmark, error: Exception) -> Chunk:
         problem = f"{mark.entry.path}: {getattr(error, 'strerror', None) or error}"
-        if self._dialect is None and mark.history and sum(m.entry.wanted for m in self._survey.marks) == 1:
+        if mark.history and self._alone(mark):
             raise Unusable(problem)
         self._refused[mark] = self._clock() + (60.0 if isinstance(error, Unreadable) else SURVEY_SECONDS)
         return self._chunk(failure=problem)
+
+    def _alone(self, mark: Bookmark) -> bool:
+        """Whether nothing has been read yet, and there is nothing to read but this."""
+        return self._dialect is None and [each for each in self._survey.marks if each.entry.wanted] == [mark]
 
     def _rest(self, mark: Bookmark) -> None:
         mark.close()
@@ -216,6 +222,13 @@ def _completes(data: bytes, older: Bookmark, same_base: bool) -> bool:
     # Whole lines wait if they are a header with no rows yet, or rows whose dates only later ones explain.
     header, _, rows = older.held.encode("latin-1").partition(b"\n")
     return not older.rows and bool(_HAS_A_NUMBER.match(data) or (rows and data.startswith(header)))
+
+
+def _insist(mark: Bookmark, options: Options) -> None:
+    """Raises what `scan` would of a history that is still not understood, instead of waiting for more."""
+    if mark.held.count("\n") >= ENOUGH_LINES:
+        with suppress(NoRows):
+            Reader(options).feed(mark.held[: mark.held.rfind("\n")].encode("latin-1"), final=True)
 
 
 def _changed(folder: str) -> int:

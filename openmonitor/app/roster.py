@@ -45,6 +45,7 @@ class Roster:
     def __post_init__(self) -> None:
         self._silent = {name for name, each in self.streams.items() if each.onset is not None}
         self._heard: dict[tuple[str, bool], set[str]] = {}  # since the last tick, by source and replayed
+        self._due = 0.0  # no stream falls silent or expires before this
 
     def save(self) -> dict[str, Any]:
         streams = {name: _fields(each) for name, each in self.streams.items()}
@@ -87,23 +88,28 @@ class Roster:
                     each.arrivals += 1
                     each.pace += (waited - each.pace) * (weight if each.arrivals > 1 else 1.0)
                 each.source, each.heard, each.seen = source, self.running, now
+        if self._heard:
+            soonest = min(self.silent_after or LEAST_SECONDS, self.expire_after)
+            self._due = min(self._due, self.running + soonest)
         self._heard.clear()
 
     def check(self, streams: Snapshot, followed: Set[str], now: float) -> list[Event]:
         """Raises the silences that are due among streams of the `followed` sources, and expires old ones."""
-        events = []
-        soonest = self.running - min(self.silent_after or LEAST_SECONDS, self.expire_after)
-        for i, name in enumerate(streams.names):
-            each = self.streams.get(name)
-            if each is None or each.heard > soonest:
-                continue
+        if self.running < self._due:
+            return []
+        events, self._due = [], math.inf
+        for i, (name, usual) in enumerate(zip(streams.names, self._usual_gaps(streams), strict=True)):
+            each = self.streams[name]
             waited = self.running - each.heard
-            usual = self._usual(each, streams, i)
             patience = self.silent_after or (max(USUAL_GAPS * usual, LEAST_SECONDS) if usual else math.inf)
-            if each.onset is None and each.source in followed and waited >= patience:
+            if each.onset is not None or each.source not in followed:
+                patience = math.inf
+            lifetime = self.expire_after + USUAL_GAPS * usual
+            self._due = min(self._due, each.heard + min(patience, lifetime))
+            if waited >= patience:
                 habit = f", though one came about every {_spell(usual)}" if usual else ""
                 events.append(self._silence(streams, i, now, f"no usable value for {_spell(waited)}{habit}"))
-            elif waited >= self.expire_after + USUAL_GAPS * usual:
+            elif waited >= lifetime:
                 events += self._expire(streams, i, now)
         return events
 
@@ -111,7 +117,7 @@ class Roster:
         """Marks the streams that ended long before their source's history did, such as last week's pods."""
         own = [i for i, name in enumerate(streams.names) if self.streams[name].source == source]
         end = np.nanmax(streams.last_time[own], initial=-np.inf)
-        events = []
+        events, self._due = [], 0.0
         for i in own:
             each, absent = self.streams[streams.names[i]], end - streams.last_time[i]
             gone = absent > LONG_GONE_SECONDS + USUAL_GAPS * np.nan_to_num(streams.gap[i])
@@ -120,11 +126,13 @@ class Roster:
                 events.append(self._silence(streams, i, float(end), f"no usable value for {_spell(absent)}"))
         return events
 
-    def _usual(self, each: Presence, streams: Snapshot, i: int) -> float:
-        gap = float(streams.gap[i])
-        if gap > 0 and streams.count[i] >= LEAST_VALUES:
-            return max(gap, each.pace)
-        return each.pace if each.arrivals >= LEAST_VALUES else 0.0
+    def _usual_gaps(self, streams: Snapshot) -> list[float]:
+        """By the values' own times or by their arrivals, whichever is longer; 0 if neither is known."""
+        timed = np.where(streams.count >= LEAST_VALUES, np.nan_to_num(streams.gap), 0.0).tolist()
+        return [
+            max(gap, each.pace) if gap > 0 or each.arrivals >= LEAST_VALUES else 0.0
+            for gap, each in zip(timed, map(self.streams.__getitem__, streams.names), strict=True)
+        ]
 
     def _silence(self, streams: Snapshot, i: int, now: float, message: str) -> Event:
         name, index = streams.names[i], int(streams.count[i] + streams.missing[i])

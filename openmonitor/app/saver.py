@@ -1,6 +1,5 @@
 """When a `watch` takes a checkpoint, what it may resume from, and the thread that waits for the disk."""
 
-import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import asdict
@@ -15,8 +14,7 @@ from openmonitor.fleet import Fleet
 
 EVERY_SECONDS = 10.0
 BYTES_A_SECOND = 1e6  # a large state is saved less often, to spare the disk
-URGENT_SECONDS = 1.0  # between checkpoints that an event asks for
-URGENT_SHARE = 0.1  # of the time at most goes to those
+URGENT_SHARE = 0.1  # of that wait, after a warning that no source could bring again
 
 
 def resume(folder: StateFolder, config: Config) -> tuple[dict[str, Any], Fleet] | None:
@@ -47,18 +45,17 @@ class Saver:
     ) -> None:
         self._folder, self._service, self._config, self._clock = folder, service, config, clock
         self._thread = ThreadPoolExecutor(1, "checkpoint")
-        self._writing: Future[float] | None = None
+        self._writing: Future[None] | None = None
         self._saved: tuple[int, ...] | None = None
-        self._began = self._took = 0.0
-        self._every: float = config.checkpoint_every or EVERY_SECONDS
+        self._began, self._every = 0.0, EVERY_SECONDS
 
     def tick(self) -> None:
         if self._writing and not self._writing.done():
             return
         self._collect()
         waited = abs(self._clock() - self._began)
-        urgent = self._service.urgent and waited >= max(URGENT_SECONDS, self._took / URGENT_SHARE)
-        if urgent or waited >= self._every:
+        urgent = self._service.urgent and waited >= URGENT_SHARE * self._every
+        if urgent or waited >= (self._config.checkpoint_every or self._every):
             if self._saved == self._version():  # the one on disk is as good as new
                 self._began = self._service.checkpointed = self._clock()
             else:
@@ -82,21 +79,20 @@ class Saver:
         service = self._service
         self._began, self._saved, service.urgent = self._clock(), self._version(), False
         progress, fleet = service.progress() | {"options": _options(self._config)}, service.fleet.to_bytes()
-        self._every = self._config.checkpoint_every or max(EVERY_SECONDS, len(fleet) / BYTES_A_SECOND)
+        self._every = max(EVERY_SECONDS, len(fleet) / BYTES_A_SECOND)
         self._writing = self._thread.submit(self._write, progress, fleet)
 
-    def _write(self, progress: dict[str, Any], fleet: bytes) -> float:
-        began = time.monotonic()
+    def _write(self, progress: dict[str, Any], fleet: bytes) -> None:
         if self._service.outputs.file:
             self._service.outputs.file.sync()
         self._folder.save(progress, fleet)
-        return time.monotonic() - began
 
     def _collect(self) -> None:
         writing, self._writing = self._writing, None
         if writing:
             try:
-                self._took, self._service.checkpointed = writing.result(), self._began
+                writing.result()
+                self._service.checkpointed = self._began
             except OSError as error:
                 self._saved = None
                 problem = f"cannot save a checkpoint in {self._folder.path}: {error.strerror}"

@@ -144,7 +144,7 @@ def _progress(file: BinaryIO, name: str) -> Iterator[Callable[[], None]]:
 
     def advance() -> None:
         bar.update(task, completed=os.lseek(file.fileno(), 0, os.SEEK_CUR))
-        if time.monotonic() >= due and not bar.finished:
+        if time.monotonic() >= due:
             bar.start()
 
     try:

@@ -149,6 +149,7 @@ class Service:
         still_open = [replace(alert, replayed=False) for alert in alerts if alert]
         self.outputs.notify(still_open)
         left = f"; warnings still open: {len(still_open):,}" if still_open else ""
+        left += "" if own else "; it held no values that could be read"
         say(f"{self._names[source]}: history is read, and what follows is live{left}")
         self._refresh()
 

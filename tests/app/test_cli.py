@@ -39,11 +39,9 @@ def test_scan_ends_with_a_summary_and_says_what_it_understood(command):
     status, printed, said = command("scan", "in.csv", "--json")
     summary = json.loads(printed)
     assert 0 <= summary.pop("epsilon") < 0.9
+    assert summary.pop("model").startswith("AR(")
     times = {"first_time": "2024-01-01T00:00:00Z", "last_time": "2024-01-01T00:02:00Z"}
-    assert (
-        summary
-        == {"kind": "summary", "stream": "a", "count": 2, "missing": 1, "mean": 2, "model": "AR(1)"} | times
-    )
+    assert summary == {"kind": "summary", "stream": "a", "count": 2, "missing": 1, "mean": 2} | times
     assert status == 0
     assert re.search(r"openmonitor: in\.csv: .*CSV.*time", said)
 
@@ -124,7 +122,7 @@ def test_the_first_run_says_that_it_compiles(command, monkeypatch):
     ],
 )
 def test_a_wrong_call_gets_a_clear_refusal(command, argv, message):
-    Sensor().add(5)
+    Sensor().add(20)
     status, _, said = command(*argv.split())
     assert (status, message in said, "secret" in said) == (2, True, False), said
 

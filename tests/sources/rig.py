@@ -105,14 +105,13 @@ class Logger:
 class Follower:
     """Keeps what a `Tail` yields. `crash` goes back to the last `save`, as a restart would."""
 
-    def __init__(self, pattern, options=None):
-        self.options = options or Options()
+    def __init__(self, pattern):
         self.pattern, self.clock, self.chunks = str(pattern), Clock(), []
         self._start(None)
         self.save()
 
     def _start(self, position):
-        self.tail = Tail(self.pattern, self.options, clock=self.clock)
+        self.tail = Tail(self.pattern, Options(), clock=self.clock)
         self.chunks.append(self.tail.start(position))
 
     def read(self):

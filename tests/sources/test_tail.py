@@ -6,7 +6,6 @@ import subprocess
 
 import pytest
 
-from openmonitor.adapters.formats import Options
 from openmonitor.adapters.sources import tail
 from openmonitor.adapters.sources.source import Unusable
 from tests.sources.rig import START, Follower, Logger, append, rejects, rows
@@ -32,7 +31,7 @@ def log(tmp_path):
 @pytest.fixture
 def follow():
     made = []
-    yield lambda *given: made.append(Follower(*given)) or made[-1]
+    yield lambda pattern: made.append(Follower(pattern)) or made[-1]
     for follower in made:
         list(follower.tail.close())
 
@@ -243,17 +242,27 @@ def test_an_edited_path_does_not_read_the_same_rows_again(log, follow):
 
 
 def test_a_file_that_cannot_be_read_ends_a_first_run_but_not_a_later_one(log, follow):
-    options = Options(value=("load",))
-    follower = follow(log, options)
+    follower = follow(log.with_name("load*"))
     follower.read()
-    log.rename(f"{log}.1")
-    log.write_text(f"time,load,other\n{START},high,1.5\n")
-    assert follower.read() == halves(3)
-    assert "holds no numbers" in follower.log
-    with pytest.raises(Unusable, match="holds no numbers"):
-        follow(log, options).read()
-    log.write_text(HEADER + lines(3))
-    assert follower.read() == halves(4)
+    log.with_name("load-b.gz").write_text("not packed at all")
+    append(log, lines(3))
+    follower.clock.now += 11
+    for _ in range(3):
+        follower.step()
+    assert len(rows(follower.chunks)) == 4
+    assert follower.log.count("Not a gzipped file") == 1
+    with pytest.raises(Unusable, match="Not a gzipped file"):
+        follow(log.with_name("load-b.gz")).read()
+
+
+def test_dates_in_doubt_are_refused_in_a_history_and_else_wait_for_later_files(tmp_path, follow):
+    (tmp_path / "doubt.txt").write_text(HEADER + "".join(f"01/02/2024 10:{i},1.5\n" for i in range(10, 30)))
+    with pytest.raises(Unusable, match="--time-format"):
+        follow(tmp_path / "doubt.txt").read()
+    follower = follow(tmp_path / "*.csv")
+    for day, value in ((12, 0.5), (13, 1.5)):
+        (tmp_path / f"{day}.csv").write_text(f"{HEADER}{day}/02/2024 10:00,{value}\n")
+        assert follower.read() == halves(2) * (day == 13)
 
 
 @pytest.mark.parametrize(
