@@ -1,0 +1,423 @@
+"""The River classes, alone and inside River's own models, filters and evaluators."""
+
+import pickle
+import random
+import subprocess
+import sys
+from datetime import datetime, timedelta
+from itertools import chain, islice
+
+import numpy as np
+import pytest
+from river import (
+    anomaly,
+    checks,
+    compose,
+    datasets,
+    drift,
+    evaluate,
+    forest,
+    linear_model,
+    metrics,
+    preprocessing,
+    time_series,
+    tree,
+)
+from river.checks import common
+from river.datasets import synth
+
+from examples import in_river
+from openmonitor import Monitor
+from openmonitor.adapters.river import (
+    Monitored,
+    OpenBayesDrift,
+    OpenBayesFeatures,
+    OpenBayesForecaster,
+    OpenBayesScorer,
+)
+
+
+def normal(*stretches, seed=0):
+    """Each stretch is a length, a mean and a standard deviation."""
+    rng = np.random.default_rng(seed)
+    return np.concatenate([rng.normal(mean, sd, length) for length, mean, sd in stretches]).tolist()
+
+
+def mistakes(*rates, each=2000, seed=0):
+    rng = random.Random(seed)
+    return [rng.random() < rate for rate in rates for _ in range(each)]
+
+
+def second_order(count, seed=0):
+    values = [0.0, 0.0]
+    for noise in normal((count, 0, 1), seed=seed):
+        values.append(0.9 * values[-1] - 0.7 * values[-2] + noise)
+    return values[2:]
+
+
+def regression():
+    return preprocessing.StandardScaler() | linear_model.LinearRegression()
+
+
+def test_importing_openmonitor_does_not_import_river():
+    code = "import sys, openmonitor; print('river' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
+
+
+class TestRiversContract:
+    @pytest.mark.parametrize(
+        "model",
+        [
+            OpenBayesFeatures(order=2),
+            OpenBayesScorer(threshold=0.99),
+            OpenBayesForecaster(season=4),
+            Monitored(regression()),
+            Monitored(linear_model.LogisticRegression()),
+        ],
+        ids=str,
+    )
+    def test_rivers_checks(self, model, monkeypatch):
+        monkeypatch.setattr(datasets, "CreditCard", datasets.Shuttle)  # bundled, so nothing is downloaded
+        monkeypatch.setattr(datasets.Shuttle, "take", lambda self, _: islice(self, 200))
+        checks.check_estimator(model)
+
+    def test_the_checks_that_suit_a_drift_detector(self):
+        for name in (
+            *("repr", "str", "doc", "clone_same_class", "clone_is_idempotent", "repr_roundtrips_clone"),
+            *("clone_changes_memory_addresses", "init_default_params_are_not_mutable"),
+            *("mutate_can_be_idempotent", "pickling_supports_roundtrip", "get_params_matches_signature"),
+        ):
+            getattr(common, f"check_{name}")(OpenBayesDrift(direction="up"))
+
+    @pytest.mark.parametrize(
+        ("model", "step"),
+        [
+            (OpenBayesDrift(), lambda m, v: (m.update(v), m.epsilon, m.event)),
+            (OpenBayesDrift(), lambda m, v: (m.update(v > 1), m.epsilon, m.event)),
+            (OpenBayesScorer(order=3), lambda m, v: (m.score_one({"a": v}), m.learn_one({"a": v}))),
+            (OpenBayesFeatures(order=3), lambda m, v: (m.transform_one({"a": v}), m.learn_one({"a": v}))),
+            (OpenBayesForecaster(season=7), lambda m, v: (m.forecast(2), m.learn_one(v))),
+            (Monitored(regression(), p0=0.5), lambda m, v: (m.learn_one({}, v), m.epsilon, m.new_events)),
+        ],
+    )
+    def test_a_pickle_goes_on_and_a_clone_starts_again(self, model, step):
+        values = normal((700, 0, 1), (300, 5, 1))
+        first = [step(model, v) for v in values[:501]]
+        thawed, clone = pickle.loads(pickle.dumps(model)), model.clone()
+        assert [step(thawed, v) for v in values[501:]] == [step(model, v) for v in values[501:]]
+        assert [step(clone, v) for v in values[:501]] == first
+
+    @pytest.mark.parametrize(
+        "kind", [OpenBayesDrift, OpenBayesScorer, OpenBayesFeatures, OpenBayesForecaster]
+    )
+    def test_a_wrong_setting_is_named_at_once(self, kind):
+        with pytest.raises(ValueError, match="direction must be"):
+            kind(direction="sideways")
+
+
+def drifts(values, **parameters):
+    detector, found = OpenBayesDrift(**parameters), []
+    for index, value in enumerate(values):
+        detector.update(value)
+        if detector.drift_detected:
+            assert not detector.warning_detected
+            assert (detector.event.index, detector.event.severity) == (index, "warning")
+            found.append((index // 1000 * 1000, detector.cause))
+    return found
+
+
+class TestDrift:
+    def test_it_names_each_cause_and_resets_itself(self):
+        values = normal((2000, 0, 1), (2000, 4, 1), (2000, 4, 3), (2000, -9, 3))
+        assert drifts(values) == [(2000, "level"), (4000, "variance"), (6000, "level")]
+
+    def test_an_extension_is_no_drift(self):
+        values = second_order(3000)
+        assert any(event.extension for event in Monitor().update_many(values).events)
+        assert drifts(values) == []
+
+    def test_less_noise_is_a_drift_only_on_request(self):
+        values = normal((2000, 0, 3), (2000, 0, 1))
+        assert (drifts(values), drifts(values, direction="both")) == ([], [(2000, "variance")])
+
+    @pytest.mark.parametrize("kind", [bool, int, float, np.bool_])
+    def test_errors_are_held_to_their_best_so_far(self, kind):
+        assert drifts(map(kind, mistakes(0.5, 0.1, 0.3))) == [(4000, "level")]
+
+    def test_errors_in_a_given_direction(self):
+        errors = mistakes(0.5, 0.1, 0.4)
+        assert drifts(errors, direction="down") == [(2000, "level")]
+        assert drifts(errors, direction="both") == [(2000, "level"), (4000, "level")]
+
+    @pytest.mark.parametrize("seed", range(5))
+    @pytest.mark.parametrize("rates", [(0.03, 0.95), (0, 0.3)])
+    def test_a_collapse_is_never_missed(self, rates, seed):
+        assert drifts(mistakes(*rates, seed=seed)) == [(2000, "level")]
+
+    def test_zeros_and_ones_may_turn_out_to_be_values(self):
+        rng = random.Random(12345)
+        assert [at for at, _ in drifts(rng.choices([0, 1], k=1001) + rng.choices(range(4, 8), k=999))] == [
+            1000
+        ]
+
+    @pytest.mark.parametrize("missing", [None, float("nan")])
+    def test_missing_values_do_not_blind_it(self, missing):
+        for values in (mistakes(0.1, 0.5), normal((2000, 0, 1), (2000, 3, 1))):
+            values[::7] = [missing] * len(values[::7])
+            assert drifts(values) == [(2000, "level")]
+
+    def test_it_goes_on_after_refusing_text(self):
+        detector = OpenBayesDrift()
+        with pytest.raises(TypeError, match="must be a number"):
+            list(map(detector.update, [0, 1, 0, "1"]))
+        assert any(detector.update(x) or detector.drift_detected for x in mistakes(0.1, 0.6))
+
+    def test_a_warning_comes_before_a_drift_and_not_before_an_improvement(self):
+        def warnings(errors):
+            detector = OpenBayesDrift()
+            return sum(bool(detector.update(x) or detector.warning_detected) for x in errors)
+
+        assert warnings(mistakes(0.2, 0.35)) > warnings(mistakes(0.35, 0.2)) == 0
+
+    def test_a_forest_keeps_its_trees_until_the_concept_changes(self):
+        model = forest.ARFClassifier(
+            3, seed=1, drift_detector=OpenBayesDrift(), warning_detector=OpenBayesDrift(0.5)
+        )
+        for x, y in synth.Sine(0, seed=1).take(2000):
+            model.learn_one(x, y)
+        assert model.n_drifts_detected() == 0
+        for x, y in synth.Sine(1, seed=2).take(200):
+            model.learn_one(x, y)
+        assert all(model.n_drifts_detected(member) for member in range(3))
+
+    def test_so_does_a_forest_of_regressors(self):
+        model = forest.ARFRegressor(
+            2, seed=1, drift_detector=OpenBayesDrift(), warning_detector=drift.NoDrift()
+        )
+        rows = list(synth.Friedman(seed=1).take(1700))
+        for x, y in rows[:1500]:
+            model.learn_one(x, y)
+        assert model.n_drifts_detected() == 0
+        for x, y in rows[1500:]:
+            model.learn_one(x, y + 20)
+        assert all(model.n_drifts_detected(member) for member in range(2))
+
+    def test_a_retrained_classifier_is_replaced_for_worsening_only(self):
+        model = drift.DriftRetrainingClassifier(tree.HoeffdingTreeClassifier(), OpenBayesDrift())
+        first = model.model
+        for x, y in synth.Agrawal(0, seed=1).take(5000):
+            model.learn_one(x, y)
+        assert model.model is first
+        for x, y in synth.Agrawal(0, seed=2).take(200):
+            model.learn_one(x, 1 - y)
+        assert model.model is not first
+
+
+def scores(model, rows):
+    return np.array([(model.score_one(x), model.learn_one(x))[0] for x in rows])
+
+
+def column(values):
+    return [{"a": value} for value in values]
+
+
+class TestScorer:
+    def test_one_feature_scores_the_monitors_surprise(self):
+        values = normal((500, 0, 1), (200, 5, 1))
+        assert (
+            scores(OpenBayesScorer(), column(values)).tolist()
+            == Monitor().update_many(values).surprise.tolist()
+        )
+
+    def test_a_hundredth_of_healthy_rows_of_many_features_score_above_99(self):
+        rows = [dict(enumerate(row)) for row in np.random.default_rng(0).normal(size=(4000, 5)).tolist()]
+        assert 0.004 < np.mean(scores(OpenBayesScorer(), rows)[1000:] > 0.99) < 0.02
+
+    def test_scoring_changes_nothing(self):
+        scorer = OpenBayesScorer()
+        scores(scorer, column(normal((300, 0, 1))))
+        before = pickle.dumps(scorer)
+        for model in (scorer, anomaly.ThresholdFilter(scorer, 0.99)):
+            assert min(model.score_one({"a": 50.0 + n, "new": 1}) for n in range(200)) > 0.98
+        assert pickle.dumps(scorer) == before
+
+    def test_text_and_missing_values_are_passed_over_and_keys_kept_apart(self):
+        scorer = OpenBayesScorer(by=["site", "unit"], time="at")
+        for step, value in enumerate(normal((300, 0, 1))):
+            at = datetime(2026, 1, 1) + timedelta(minutes=step)
+            for unit in (1, 2):
+                scorer.learn_one({"site": "x", "unit": unit, "at": at, "a": value + 50 * unit, "note": "ok"})
+        assert list(scorer.monitors) == [("x", 1, "a"), ("x", 2, "a")]
+        row = {"site": "x", "at": at + timedelta(minutes=1), "a": 100}
+        assert scorer.score_one(row | {"unit": 1}) > 0.99 > scorer.score_one(row | {"unit": 2})
+        for unknown in ({"unit": 3}, {"unit": 1, "a": None}, {"unit": 1, "a": float("nan")}):
+            assert scorer.score_one(row | unknown) == 0
+
+    @pytest.mark.parametrize("protect", [True, False])
+    @pytest.mark.parametrize("piped", [True, False])
+    @pytest.mark.parametrize("kind", [anomaly.ThresholdFilter, anomaly.QuantileFilter])
+    def test_under_a_filter_it_flags_a_shift_and_then_settles(self, kind, piped, protect):
+        scorer = OpenBayesScorer()
+        model = kind(compose.Select("a") | scorer if piped else scorer, 0.99, protect)
+        flags = []
+        for x in column(normal((1000, 0, 1), (600, 12, 1))):
+            flags.append(model.classify(model.score_one(x)))
+            model.learn_one(x)
+        assert flags[1000]
+        assert np.mean(flags[1200:]) < 0.05
+        model.learn_one({"a": 1e6})
+        scorer.learn_one({"a": 12.0})
+        assert scorer.monitors["a"].count == 1602  # each row once, passed on or not
+
+    def test_a_filter_keeps_a_spike_from_the_rest_of_a_pipeline(self):
+        scaler = preprocessing.MaxAbsScaler()
+        model = anomaly.ThresholdFilter(OpenBayesScorer(), 0.99) | scaler | linear_model.LinearRegression()
+        for x in column([*second_order(500), 100.0]):
+            model.learn_one(x, 0.0)
+        assert scaler.transform_one({"a": 100.0})["a"] > 10
+
+
+class TestFeatures:
+    def test_a_pipeline_learns_from_the_features_that_it_predicted_on(self):
+        class Recorder(linear_model.LinearRegression):
+            def predict_one(self, x):
+                asked.append(x)
+
+            def learn_one(self, x, y):
+                taught.append(x)
+
+        asked, taught, values = [], [], normal((400, 0, 1), (100, 5, 1))
+        model = OpenBayesFeatures() | Recorder()
+        for value in values:
+            model.predict_one({"a": value, "note": "ok"})
+            model.learn_one({"a": value, "note": "ok"}, 0.0)
+        trace = Monitor().update_many(values)
+        assert asked == taught
+        assert asked[0] == {
+            "a": values[0],
+            "note": "ok",
+            "a_epsilon": 0,
+            "a_surprise": 0,
+            "a_expected": values[0],
+        }
+        for name in ("epsilon", "surprise", "expected"):
+            assert [x[f"a_{name}"] for x in asked[1:]] == getattr(trace, name)[1:].tolist()
+
+
+class TestForecaster:
+    @pytest.mark.filterwarnings("ignore::DeprecationWarning")
+    def test_it_beats_snarimax_under_rivers_evaluation(self):
+        rows = [(None, 40 + value) for value in second_order(1000)]
+        ours, theirs = (
+            time_series.evaluate(rows, model, metrics.MAE(), horizon=3, agg_func=np.mean).get()
+            for model in (OpenBayesForecaster(order=2), time_series.SNARIMAX(2, 0, 0))
+        )
+        assert ours < theirs
+
+    def test_it_finds_a_daily_cycle_from_a_time_feature(self):
+        model, day = OpenBayesForecaster(time="at"), 10 * (np.arange(24) >= 12)
+        assert model.forecast(2) == [0.0, 0.0]
+        for hour, noise in enumerate(normal((24 * 40, 0, 1))):
+            model.learn_one(day[hour % 24] + noise, {"at": datetime(2026, 1, 1) + timedelta(hours=hour)})
+        assert model.forecast(24) == pytest.approx(day, abs=2)
+
+
+class Constant(linear_model.LinearRegression):
+    """Predicts 0, so that its errors are the targets."""
+
+    def learn_one(self, x, y):
+        pass
+
+
+def watch(errors, **settings):
+    model = Monitored(Constant(), **settings)
+    for error in errors:
+        model.learn_one({}, error)
+    return model
+
+
+def warnings_of(model):
+    return [
+        (e.index // 1000 * 1000, e.cause)
+        for e in model.events
+        if (e.kind, e.severity) == ("alert", "warning")
+    ]
+
+
+class TestMonitored:
+    @pytest.mark.parametrize(
+        ("model", "data", "metric"),
+        [
+            (regression(), datasets.TrumpApproval(), metrics.MAE()),
+            (
+                preprocessing.StandardScaler() | linear_model.LogisticRegression(),
+                datasets.Phishing(),
+                metrics.LogLoss(),
+            ),
+            (forest.ARFClassifier(2, seed=1), datasets.ImageSegments(), metrics.Accuracy()),
+        ],
+    )
+    def test_predictions_are_left_alone(self, model, data, metric):
+        wrapped = Monitored(model.clone())
+        plain, watched = (
+            evaluate.progressive_val_score(data.take(300), m, metric.clone()) for m in (model, wrapped)
+        )
+        assert plain.get() == watched.get()
+        assert wrapped.monitor.count + wrapped.monitor.missing == 300
+
+    def test_it_can_end_a_pipeline_and_passes_on_weights(self):
+        plain, wrapped = (
+            regression(),
+            preprocessing.StandardScaler() | Monitored(linear_model.LinearRegression()),
+        )
+        for x, y in datasets.TrumpApproval().take(50):
+            plain.learn_one(x, y, w=0.5)
+            wrapped.learn_one(x, y, w=0.5)
+        assert plain.predict_one(x) == wrapped.predict_one(x)
+
+    def test_an_error_is_taken_before_its_row_is_learned(self):
+        model = Monitored(linear_model.LinearRegression(intercept_lr=0.5))  # one step fits any target
+        for y in (0.0, 7.0):
+            model.learn_one({}, y)
+        assert (model.predict_one({}), model.monitor.expect()) == (7.0, [7.0])
+
+    def test_it_says_what_the_model_is_missing(self):
+        model = watch(second_order(2000))
+        assert "order" in {event.cause for event in model.events if event.extension}
+        assert warnings_of(model) == []
+
+    def test_without_extension_what_is_missing_is_a_warning(self):
+        model = watch(second_order(2000), extend=False)
+        assert (model.alert.cause, model.alert.severity) == ("order", "warning")
+
+    @pytest.mark.parametrize("first", [(2000, 0, 5), (2000, 6, 1), (2000, -6, 1)])
+    def test_a_falling_error_is_no_warning_but_becomes_the_standard(self, first):
+        model = watch(normal(first, (2000, 0, 1), (100, 0, 3)))
+        assert warnings_of(model) == [(4000, "variance")]
+        assert model.alerting
+        assert abs(model.alert.onset - 4000) < 30
+
+    @pytest.mark.parametrize("bias", [1, -1])
+    def test_a_bias_of_either_sign_warns_and_recovers(self, bias):
+        model = watch(normal((2000, 0, 1), (150, 2 * bias, 1), (300, 0, 1)), relearn_after="never")
+        assert warnings_of(model) == [(2000, "level")]
+        assert (model.alerting, model.events[-1].outcome) == (False, "recovered")
+
+    def test_a_classifier_warns_when_the_concept_changes_and_not_as_it_learns(self):
+        model = Monitored(tree.HoeffdingTreeClassifier())
+        for x, y in chain(synth.Sine(0, seed=1).take(4000), synth.Sine(1, seed=2).take(100)):
+            model.learn_one(x, y)
+        assert warnings_of(model) == [(4000, "level")]
+        assert model.alert.message.startswith("mean error rose")
+
+    def test_what_makes_no_predictions_is_refused(self):
+        with pytest.raises(TypeError, match="regressor, a classifier or a pipeline"):
+            Monitored(preprocessing.StandardScaler())
+
+
+def test_the_example(capsys):
+    in_river.main()
+    printed = capsys.readouterr().out
+    assert "OpenBayesDrift: Accuracy: 9" in printed
+    assert "a cycle of 24 values" in printed
+    assert "warning: level rose" in printed
