@@ -24,7 +24,6 @@ from openmonitor.app.config import configure
 from openmonitor.app.watch import Watch
 
 SIZES = (200_000, 2_000_000)
-STREAMS = 100
 WIDTH = 10
 Detectors = defaultdict[str, ADWIN]
 
@@ -97,12 +96,14 @@ class Case(NamedTuple):
     line: str  # a template
     peer: Callable[[Iterable[str], Detectors], None]
     target: float
+    streams: int = 100
 
 
 WIDE = "time," + ",".join(f"c{column}" for column in range(WIDTH)) + "\n"
 CASES = [
     Case("bare numbers", "", "{values}", numbers, 1.5),
     Case("CSV, ISO times", "time,stream,value\n", "{iso},host{stream},{values}", iso_csv, 2),
+    Case("CSV, 5,000 streams", "time,stream,value\n", "{iso},host{stream},{values}", iso_csv, 2, 5000),
     Case("CSV, Unix times", "time,stream,value\n", "{unix},host{stream},{values}", long_csv, 2),
     Case(f"CSV, {WIDTH} columns", WIDE, "{iso},{values}", wide_csv, 2),
     Case("JSON Lines", "", '{{"time": "{iso}", "stream": "host{stream}", "value": {values}}}', jsonl, 1.5),
@@ -113,7 +114,7 @@ CASES = [
 
 def text(case: Case, count: int) -> str:
     """Noise, a value a minute in each stream."""
-    width, streams = WIDTH if case.header == WIDE else 1, STREAMS if "{stream}" in case.line else 1
+    width, streams = WIDTH if case.header == WIDE else 1, case.streams if "{stream}" in case.line else 1
     rows = np.random.default_rng(0).normal(20, 1, (count // width, width)).round(3).tolist()
     lines = [case.header]
     for index, row in enumerate(rows):

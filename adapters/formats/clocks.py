@@ -195,7 +195,7 @@ def _unnamed_parts(free: list[Column], sample: Sample) -> list[Column]:
 def _number_format(column: Column) -> str:
     words = names.words(column.name).split()
     units = [names.UNIT_WORDS[word] for word in words if word in names.UNIT_WORDS]
-    length = len(column.examples[0])
+    length = min(len(column.examples[0]), 20)
     if names.says(column.name, names.PARTS[0]) or (column.within(*YEARS) and not units):
         return "year"
     if column.whole and not units and column.within(1.9 * 10 ** (length - 1), 2.1 * 10 ** (length - 1)):

@@ -7,16 +7,17 @@ from typing import Any
 import numpy as np
 
 from openmonitor.adapters.formats import names
-from openmonitor.adapters.formats.arrays import fits, take
+from openmonitor.adapters.formats.arrays import Strings, fits, take
 from openmonitor.adapters.formats.jsonl import JsonLines, find_json
 from openmonitor.adapters.formats.layout import Clock, Layout
 from openmonitor.adapters.formats.lines import Lines
 from openmonitor.adapters.formats.options import ORDERS, NoRows, Options, Tell, Undecided
 from openmonitor.adapters.formats.protocols import GRAPHITE, INFLUX, Graphite, Influx
-from openmonitor.adapters.formats.rows import SKIPPED, SOUND
-from openmonitor.adapters.formats.sample import Kind, kind
+from openmonitor.adapters.formats.rows import SKIPPED, SOUND, Rows
+from openmonitor.adapters.formats.sample import DATA, Kind, kind
 from openmonitor.adapters.formats.table import Table, find_table
 
+TRIED = 100  # lines on which an earlier dialect is tried
 Dialect = Table | JsonLines | Graphite | Influx
 _FORMATS: dict[str, type[Dialect]] = {
     "table": Table,
@@ -30,12 +31,21 @@ def find_dialect(lines: Lines, options: Options, last: bool, tell: Tell, previou
     """`previous` is that of the file before a rotation, or of the table above a new header."""
     if lines.skipped().all():
         raise NoRows("there is nothing but blank lines and comments")
-    if isinstance(previous, Table) and _goes_on(table := replace(previous, start=0), lines, options):
-        return table
-    if isinstance(previous, JsonLines) and _goes_on(previous, lines, options):
+    first = int(lines.numbers[0])
+    if isinstance(previous, Table) and first == 1:  # a new file
+        previous = replace(previous, since=0, start=0)
+    if isinstance(previous, Table | JsonLines) and _goes_on(previous, lines, options):
         return previous
-    if isinstance(previous, Table) and (~lines.skipped()).sum() < 2 and not last:
-        raise NoRows("the first line may be the rest of a row")
+    if isinstance(previous, Table):
+        if (~lines.skipped()).sum() < 2 and not last:
+            raise NoRows("the first line may be the rest of a row")
+        stray = replace(previous, since=first)
+        if (
+            first > 1
+            and not previous.is_like_header(lines)
+            and _mostly_fit(stray.read(lines.first(TRIED), options))
+        ):
+            return stray
     try:
         return _find(lines, options, last, tell)
     except Undecided:
@@ -54,37 +64,45 @@ def _find(lines: Lines, options: Options, last: bool, tell: Tell) -> Dialect:
     if fits(texts, r'^\{\s*("|$)').mean() >= 0.5 or texts[0].as_py() in ("{", "["):
         return find_json(lines, options, last, tell)
     texts = take(texts, fits(texts, "[0-9=]") | (np.arange(len(texts)) == len(texts) - 1))
-    if (influx := fits(texts, INFLUX)).mean() >= 0.5 and not _starts_with_data(
-        take(texts, influx)[0].as_py()
-    ):
+    if _example(texts, INFLUX):
         return Influx()
-    if (graphite := fits(texts, GRAPHITE)).mean() >= 0.5:
-        example = take(texts, graphite)[-1].as_py()
-        top = lines.text(int(np.argmin(lines.skipped()))).split()
-        headed = len(top) == len(example.split()) and all(kind(word) is Kind.TEXT for word in top)
-        stamped = fits(texts, r"\s\S+\s+([0-9]{9,}(\.[0-9]*)?|-1|N)$").mean() >= 0.5
-        if not _starts_with_data(example) and not (headed and (not stamped or any(map(names.is_known, top)))):
-            if graphite.sum() < 3 and not (stamped or last or "." in example.split()[0]):
-                raise NoRows("the lines so far may be a title")
-            return Graphite()
+    if (example := _example(texts, GRAPHITE)) and _is_graphite(lines, texts, example.split(), last):
+        return Graphite()
     return find_table(lines, options, last, tell)
 
 
-def _starts_with_data(text: str) -> bool:
-    return kind(text.replace(",", " ").split()[0]) in (Kind.NUMBER, Kind.TIME)
+def _example(texts: Strings, pattern: str) -> str | None:
+    """A line of this form, if at least half are and it does not start with a number or a time."""
+    fitting = fits(texts, pattern)
+    example: str = take(texts, fitting)[-1].as_py() if fitting.mean() >= 0.5 else ""
+    return example if example and kind(re.split("[ \t,]", example)[0]) not in DATA else None
+
+
+def _is_graphite(lines: Lines, texts: Strings, example: list[str], last: bool) -> bool:
+    """As against a table of names and numbers under a header."""
+    top = lines.text(int(np.argmin(lines.skipped()))).split()
+    headed = len(top) == len(example) and all(kind(word) is Kind.TEXT for word in top)
+    if fits(texts, r"\s\S+\s+([0-9]{9,}(\.[0-9]*)?|-1|N)$").mean() >= 0.5:
+        return not (headed and any(map(names.is_known, top)))
+    if not headed and len(texts) < 3 and not last and "." not in example[0]:
+        raise NoRows("the lines so far may be a title")
+    return not headed
 
 
 def _goes_on(dialect: Table | JsonLines, lines: Lines, options: Options) -> bool:
     """Whether the first line fits, as a row or a header, or is the rest of a row that was cut in two."""
-    rows = dialect.read(lines.first(100), options)
+    rows = dialect.read(lines.first(TRIED), options)
     filled = np.flatnonzero(~rows.lines.skipped())
     if not len(filled):
         return False
     if isinstance(dialect, Table) and (found := dialect.next_header(rows)) and found[0] <= filled[0]:
         return found[1] is not None
-    fitting = np.isin(rows.faults[filled], (SOUND, SKIPPED))
     is_cut = re.search(r'(^|[\s,;|"])[-+.\d]+"?$|}$', lines.text(filled[0])) is not None
-    return bool(fitting[0] or (is_cut and fitting.mean() >= 0.5))
+    return rows.faults[filled[0]] in (SOUND, SKIPPED) or (is_cut and _mostly_fit(rows))
+
+
+def _mostly_fit(rows: Rows) -> bool:
+    return bool(np.isin(rows.faults[~rows.lines.skipped()], (SOUND, SKIPPED)).mean() >= 0.5)
 
 
 def to_state(dialect: Dialect) -> dict[str, Any]:

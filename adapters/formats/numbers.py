@@ -66,12 +66,12 @@ def split_unit(text: str) -> tuple[str, str]:
 
 
 def number(text: str, decimal: str | None, unit: str = "") -> float | None:
-    """None if it is no number. `decimal` matters only to `1,234` and `1.234`, which read both ways."""
+    """None if it is no number. With no `decimal`, either mark is read, but not `1,234`."""
     if unit and (split := split_unit(text))[1] == unit:
         text = split[0]
     point, comma = readings(text)
     if point is None or comma is None:
-        return comma if point is None else point
+        return comma if point is None and decimal != "." else point
     return comma if decimal == "," else None if decimal is None and "," in text else point
 
 
@@ -89,7 +89,7 @@ def plain_numbers(cells: Strings) -> tuple[Floats, Mask]:
 
 
 def numbers(
-    cells: Strings, decimal: str | None = ".", missing: tuple[str, ...] = (), unit: str = ""
+    cells: Strings, decimal: str | None, missing: tuple[str, ...] = (), unit: str = ""
 ) -> tuple[Floats, Mask]:
     """Each cell's number, NaN if it has none, and which cells are neither a number nor missing."""
     plain = cells
@@ -106,7 +106,7 @@ def numbers(
 
 
 def decimal_mark(columns: dict[str, Strings], semicolons: bool, tell: Tell) -> str | None:
-    """The mark that the numbers of these columns show, or None if they show none."""
+    """The mark that the numbers of these columns show, or None if they show neither or both."""
     votes: Counter[str] = Counter()
     doubts = {}
     for name, cells in columns.items():
@@ -125,7 +125,7 @@ def decimal_mark(columns: dict[str, Strings], semicolons: bool, tell: Tell) -> s
                 f"the point of {take(cells, both_ways)[0].as_py()!r} in {name!r}"
             )
     if votes:
-        return votes.most_common(1)[0][0]
+        return next(iter(votes)) if len(votes) == 1 else None
     if "refuse" in doubts:
         raise Undecided(f"{doubts['refuse']} may mark decimals or thousands: give --decimal , or --decimal .")
     if doubts:

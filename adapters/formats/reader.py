@@ -12,7 +12,7 @@ from openmonitor.adapters.formats.table import Table
 from openmonitor.batch import Batch, Reject
 
 VERSION = 1
-# Bytes from the start that the dialect is worked out from. A longer sample is tried if one leaves doubt.
+# Bytes from the start that the dialect is found in. A longer sample is tried if one leaves doubt.
 SAMPLES = (1 << 16, 1 << 20, 1 << 24)
 FEWEST_LINES = 40  # in any sample but the longest
 MAX_NOTES = 200

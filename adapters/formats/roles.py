@@ -14,7 +14,10 @@ from openmonitor.adapters.formats.sample import ENOUGH, Column, Kind, Sample, li
 from openmonitor.adapters.formats.times import WEEKDAY
 from openmonitor.batch import Floats
 
-_STATES = f"{WEEKDAY}|[ap]m|true|false|yes|no|on|off|ok|good|bad|pass|fail|normal|debug|info|warn(ing)?|error|critical"
+_STATES = (
+    f"{WEEKDAY}|[ap]m|true|false|yes|no|on|off"
+    "|ok|good|bad|pass|fail|normal|debug|info|warn(ing)?|error|critical"
+)
 
 
 def find_layout(sample: Sample, tell: Tell) -> Layout:

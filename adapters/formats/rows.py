@@ -85,30 +85,25 @@ def _name(rows: Rows) -> tuple[list[Key], Codes]:
     else:
         series, codes = distinct(rows.series)
         used, codes = distinct(to_arrow(codes.take(rows.line).astype(int) * width + rows.column))
-    keys: list[Key] = []
-    places: dict[str, int] = {}
-    final = []
-    for pair in used:
-        text, column = series[pair // width], rows.columns[pair % width]
-        key = rows.key(text, column) if len(text) + len(column) <= MAX_NAME else None
-        if key is None or key is UNWANTED:
-            final.append(-1 if key is UNWANTED else -2)
-            continue
-        final.append(place := places.setdefault(key.name, len(keys)))
-        if place == len(keys):
-            keys.append(key)
-    named = np.array(final, np.int32).take(codes)
-    if min(final, default=0) < 0:
-        blame(rows.faults, rows.line[named == -2], NAME)
-        rows.keep(named >= 0)
-        named = named[named >= 0]
-    return keys, named
+    pairs = [(series[pair // width], rows.columns[pair % width]) for pair in used]
+    found = [
+        rows.key(text, column) if len(text) + len(column) <= MAX_NAME else None for text, column in pairs
+    ]
+    keys = {key.name: key for key in reversed(found) if key is not None and key is not UNWANTED}
+    if len(keys) == len(found):
+        return list(reversed(keys.values())), codes.astype(np.int32)
+    order = dict.fromkeys(key.name for key in found if key is not None and key is not UNWANTED)
+    places = {name: place for place, name in enumerate(order)}
+    named = np.array([-2 if key is None else places.get(key.name, -1) for key in found], np.int32).take(codes)
+    blame(rows.faults, rows.line[named == -2], NAME)
+    rows.keep(named >= 0)
+    return [keys[name] for name in order], named[named >= 0]
 
 
 def _blank_sentinels(rows: Rows, options: Options, tell: Tell, stream: Callable[[int], str]) -> None:
     values = rows.values
     for text in options.missing:
-        if (given := number(text, ".")) is not None:
+        if (given := number(text, None)) is not None:
             values[values == given] = nan
     if "none" in options.missing:
         return

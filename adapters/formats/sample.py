@@ -56,7 +56,7 @@ def _kind(text: str, missing: tuple[str, ...]) -> Kind:
 
 
 def commonest(cells: Sequence[str], missing: tuple[str, ...]) -> Kind:
-    """Data wins a tie, and also where most of the different cells are data: `ERR` may outnumber the numbers."""
+    """Data wins a tie, and where most of the different cells are data: `ERR` may outnumber the numbers."""
     for some in (cells, set(cells)):
         counts = Counter(kind(cell, missing) for cell in some)
         best = max((*DATA, Kind.TEXT), key=counts.__getitem__)
@@ -101,9 +101,9 @@ class Column:
 
     @cached_property
     def numbers(self) -> Floats:
-        """Without the cells that are no number."""
-        values = numbers(self.cells, ".", self.missing, self.units[0])[0]
-        return values[~np.isnan(values)]
+        """Without the cells that are no number, and small enough to subtract."""
+        values = numbers(self.cells, None, self.missing, self.units[0])[0]
+        return values[~np.isnan(values)].clip(-1e300, 1e300)
 
     @property
     def varies(self) -> bool:

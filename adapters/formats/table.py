@@ -7,14 +7,14 @@ from functools import cached_property
 import numpy as np
 
 from openmonitor.adapters.formats import names
-from openmonitor.adapters.formats.arrays import Ints, take
+from openmonitor.adapters.formats.arrays import Ints, fits, take
 from openmonitor.adapters.formats.cells import Grid, split
 from openmonitor.adapters.formats.header import find_shape, header_cells
 from openmonitor.adapters.formats.layout import Layout
 from openmonitor.adapters.formats.lines import Lines
 from openmonitor.adapters.formats.options import NoRows, Options, Tell
 from openmonitor.adapters.formats.roles import find_layout
-from openmonitor.adapters.formats.rows import FIELDS, QUOTED, SKIPPED, SOUND, Rows, blame, no_faults
+from openmonitor.adapters.formats.rows import FIELDS, QUOTED, SKIPPED, SOUND, TIME, Rows, blame, no_faults
 from openmonitor.adapters.formats.sample import DATA, Column, Kind, Sample, kind
 from openmonitor.adapters.formats.separators import MAX_COLUMNS
 
@@ -25,24 +25,28 @@ _CALLED = {
     " ": "aligned columns",
     "": "numbers",
 }
+_TOTAL = r"(?i)^((grand |sub)?totals?|sum|average|mean):?$"  # no time is there to reject such a row
 REMEMBERED = 20  # lines of title, header and units, which a logger writes again when it restarts
 
 
 @dataclass(frozen=True, kw_only=True)
 class Table:
-    """`start` is the number of the first line after the header. `heading` has the last lines before that."""
+    """`since` and `start` are the numbers of the table's first line and of the first after its header.
+
+    `heading` has the last lines before that.
+    """
 
     separator: str
     header: list[str]
     layout: Layout
+    since: int
     start: int
     heading: list[str]
 
     def describe(self) -> str:
         called = _CALLED.get(self.separator, f"CSV with {self.separator!r}")
         comma = " and decimal commas" if self.layout.decimal == "," else ""
-        start = f" from line {self.start}" if self.start > 2 else ""
-        return f"{called}{comma}{start}, {self.layout.describe()}"
+        return f"{called}{comma}, {self.layout.describe()}"
 
     def read(self, lines: Lines, options: Options) -> Rows:
         grid = split(lines, self.separator)
@@ -51,6 +55,8 @@ class Table:
         faults = no_faults(lines.skipped(self.separator))
         faults[: np.searchsorted(lines.numbers, self.start)] = SKIPPED
         self._check_widths(grid, faults, place)
+        if self.separator and not self.layout.clock and self.header[0] not in self.layout.keys:
+            blame(faults, fits(grid.column(0), _TOTAL), TIME)
         sound = np.flatnonzero(faults == SOUND)
         cells = grid.block(sound, np.array([place[name] for name in columns], int))
         line = sound if len(columns) == 1 else np.repeat(sound, len(columns))
@@ -99,9 +105,18 @@ class Table:
             named = {name for name in header if not names.is_unnamed(name)}
             if needed <= set(header) and not named.isdisjoint(layout.values):
                 return index, replace(self, header=header, start=int(lines.numbers[index + 1]))
-            if rows.faults[index] != SKIPPED and len(named) > 1 and any(map(names.is_time, named)):
+            unrelated = rows.faults[index] != SKIPPED and len(named) > 1 and any(map(names.is_time, named))
+            if unrelated and lines.numbers[index] > self.since:
                 return index, None
         return None
+
+    def is_like_header(self, lines: Lines) -> bool:
+        """Whether the first line is as wide as the header, and names a time in the same column."""
+        row = split(lines.first(1), self.separator).row(0)
+        pairs = zip(row, self.header, strict=False)
+        return len(row) == len(self.header) and any(
+            names.is_time(a) and b in self.layout.time_columns for a, b in pairs
+        )
 
     def _check_widths(self, grid: Grid, faults: Ints, place: dict[str, int]) -> None:
         """A line may lack the cells after the last one that is read, and may have empty ones to spare."""
@@ -137,7 +152,12 @@ def find_table(lines: Lines, options: Options, last: bool, tell: Tell) -> Table:
     layout = find_layout(sample, tell)
     heading = [lines.text(index)[:QUOTED] for index in range(max(0, start - REMEMBERED), start)]
     return Table(
-        separator=separator, header=called, layout=layout, start=int(lines.numbers[start]), heading=heading
+        separator=separator,
+        header=called,
+        layout=layout,
+        since=int(lines.numbers[0]),
+        start=int(lines.numbers[start]),
+        heading=heading,
     )
 
 

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from openmonitor.adapters.formats.arrays import Strings, distinct, lengths, take, to_numpy
-from openmonitor.adapters.formats.numbers import MAX_CELL, numbers, plain_numbers
+from openmonitor.adapters.formats.numbers import MAX_CELL, plain_numbers
 from openmonitor.adapters.formats.options import ORDERS, UNITS
 from openmonitor.batch import Floats
 
@@ -40,7 +40,9 @@ def times(cells: Strings, format: str, zone: str | None = None) -> Floats:
     elif format in (EVIDENT, *ORDERS):
         seconds = _from_text(cells, format, zone)
     else:
-        values, bad = numbers(cells)
+        values, bad = plain_numbers(cells)
+        if bad.any():  # no time has thousands
+            values[bad], bad[bad] = plain_numbers(pc.replace_substring(take(cells, bad), ",", "."))
         seconds = _from_numbers(values, format, zone)
         if bad.any():
             seconds[bad] = _from_text(take(cells, bad), EVIDENT, zone)

@@ -105,6 +105,13 @@ def test_any_lines_after_the_dialect_is_settled(name, data):
         assert split == joined
 
 
+@pytest.mark.parametrize(
+    "text", [f"time,v\n{'7' * 400},1\n2,1\n3,1\n", "1e308,1\n-1e308,1\n1e308,1\n-1e308,1\n"]
+)
+def test_huge_numbers_in_the_first_column(text):
+    assert scan(text.replace(",", ";")).rows[-1][2] == 1
+
+
 def names_a_time(line):
     """Such a line may head a new table, whose sample then depends on the pauses."""
     return any(word in line for word in (b"t", b"year"))

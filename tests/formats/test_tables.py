@@ -161,6 +161,8 @@ def test_own_words_for_missing():
         (",1,2", "time"),
         ("Total,1,2", "time"),
         ("not,a,row", "time"),
+        ("bad,time,stamp", "time"),
+        ("time,out", "fields"),
         ("\udcff\udc81\0", "fields"),
     ],
 )
@@ -168,6 +170,11 @@ def test_a_bad_line_costs_that_line(line, reason):
     result = read(CLEAN.replace("20\n", f"20\n{line}\n").encode(errors="surrogateescape"))
     assert [row for row in result.rows if row[1] != START + 30 or reason != "value"] == ROWS
     assert result.rejects == [(3, reason)]
+
+
+def test_a_total_is_not_learned_even_without_a_time():
+    result = read("No.,v\n1,5\n2,7\n3,4\nTotal,16\n")
+    assert (result.values, result.rejects) == ({"v": [5, 7, 4]}, [(5, "time")])
 
 
 def test_a_bad_cell_costs_that_cell():
@@ -215,6 +222,18 @@ def test_a_comma_that_reads_both_ways_is_rejected_after_the_sample():
 def test_decimal_commas_between_commas_are_refused():
     with pytest.raises(Unreadable, match="header has 2 names, but the rows have 3 cells"):
         scan("time,v\n2024-01-01,12,5\n2024-01-02,13,25\n")
+
+
+def test_a_comma_among_decimal_points_is_no_number():
+    result = scan("1.5\n" * 20_000 + "1,2\n")
+    assert (len(result.rows), result.rejects) == (20_000, [(20_001, "value")])
+
+
+def test_a_line_that_looks_like_a_header_but_heads_nothing_is_tried_once():
+    text = (
+        "time,fl\n1,5x,level,Remarks\n2024-03-01,1.5,20,seal\n2024-03-02,-2.25,1021\n2024-03-03,3,1,234,22\n"
+    )
+    assert read(text).lines == 5
 
 
 def test_rows_above_the_first_header_are_not_taken_for_a_title():
