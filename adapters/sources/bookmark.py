@@ -85,7 +85,7 @@ class Bookmark:
 
     def skip(self) -> None:
         """Moves to the end of the file, without making rows of it."""
-        self.done = self.entry.stamp
+        self.done, self.history = self.entry.stamp, 0
         if not self.compressed:
             with _open(self.entry) as handle:
                 self.offset = self.entry.stamp[0]

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from openmonitor.adapters.formats import Reader
+from openmonitor.adapters.formats import Reader, Unreadable
 from openmonitor.batch import Batch, Reject
 
 CHUNK_BYTES = 1 << 20  # larger reads parse faster; smaller ones hold less memory and delay others less
@@ -52,7 +52,12 @@ def parse(
 ) -> tuple[list[Batch], list[str]]:
     """The batches in some bytes, and whatever the user should now be told about them."""
     understood = reader.describe()
-    batches = reader.feed(data, idle=idle, final=final)
+    try:
+        batches = reader.feed(data, idle=idle, final=final)
+    except Unreadable:
+        raise
+    except Exception as error:  # whatever one input does to a parser, the other inputs go on
+        raise Unreadable(f"reading it failed, which is a fault of openmonitor: {error!r}") from error
     notes = [] if understood else list(filter(None, [reader.describe()]))
     notes += reader.notes
     reader.notes.clear()

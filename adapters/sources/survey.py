@@ -21,6 +21,8 @@ class Survey:
         """On a first run, what the pattern matches is history, and what was rotated away is left unread."""
         self.update()
         for mark in self.marks:
+            if mark.done == mark.entry.stamp:  # known from an earlier pattern
+                continue
             if mark.entry.wanted:
                 mark.history = ENDLESS if mark.compressed else mark.entry.stamp[0]
             elif not mark.begun:

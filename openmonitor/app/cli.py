@@ -68,6 +68,8 @@ def _run(arguments: argparse.Namespace) -> int:
             from openmonitor.app.scan import scan
 
             return scan(config)
+        if os.name != "posix":
+            raise Refusal("watch needs a POSIX system, such as Linux, macOS or WSL")
         from openmonitor.app.watch import watch
 
         return watch(config)

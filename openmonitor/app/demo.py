@@ -22,7 +22,7 @@ of {HEALTHY}. But {MISFIT} depends on the last two (0.866 and -0.3), and no one 
 
 CLOSING = "Now try your own data:  openmonitor scan FILE   or   openmonitor watch FILE"
 
-ROW_SECONDS = 0.002
+ROW_SECONDS = 0.0013
 DOUBT_SECONDS = 0.05  # a row, while ε moves: that is the part to watch
 REMARK_SECONDS = 0.6
 DOUBTING, TRUSTING = 0.3, 0.1

@@ -39,6 +39,7 @@ class Service:
         self.roster = Roster(fleet, config.max_streams, config.silent_after, config.expire_after, *known)
         self.positions: dict[str, Any] = saved.get("positions", {})
         self._replaying: set[str] = set(saved.get("replaying", ()))
+        self._failing: set[str] = set()
         self._replayed = {name: tuple(counts) for name, counts in saved.get("replayed", {}).items()}
         self.changes = 0  # rises whenever a checkpoint would differ
         self.urgent = False  # an event was raised that no source could bring again
@@ -52,7 +53,9 @@ class Service:
         name, events = self._names[source], []
         for note in chunk.notes:
             self.tally.complain(name, "note", note, burst=20)
+        self._failing.discard(source)
         if chunk.failure:
+            self._failing.add(source)
             self.tally.fail("source", chunk.failure, name)
         self.tally.lines[name] += 0
         for batch in chunk.batches:
@@ -155,11 +158,18 @@ class Service:
 
     def _refresh(self) -> None:
         began = time.monotonic()
+        # A source that is down in the middle of its history must not keep the others' alerts from showing.
+        stuck = self._replaying & self._failing
+        streams = self.fleet.snapshot()
+        alerting = streams.alerting.copy()
+        for i in alerting.nonzero()[0].tolist():
+            each = self.roster.streams[streams.names[i]]
+            alerting[i] = not (each.long_gone or each.source in stuck)
         self.status = Status(
-            streams=self.fleet.snapshot(),
+            streams=replace(streams, alerting=alerting),
             seen=self.roster.seen(),
             silent=self.roster.silent(),
-            replaying=bool(self._replaying & self._names.keys()),
+            replaying=bool(self._replaying & self._names.keys() - stuck),
             replayed=dict(self._replayed),
             lines=dict(self.tally.lines),
             rejected=dict(self.tally.rejected),

@@ -189,7 +189,7 @@ def test_the_demo_tells_the_whole_story_in_order_in_about_ten_seconds(command, m
     beats = ["ε is rising", "second lag", "now AR(2)", "real incident", "level fell", "mended", "no warnings"]
     assert re.search(".*".join(map(re.escape, beats)), " ".join(printed.split())), printed
     assert (status, "\x1b" in printed) == (0, False)
-    assert 6 < sum(pauses) < 10
+    assert 5 < sum(pauses) < 10
 
 
 def test_the_demos_streams_are_the_processes_that_it_says():

@@ -1,5 +1,6 @@
 """Checkpoints, the events file, and what each kind of ending leaves."""
 
+import gzip
 import json
 import os
 import random
@@ -17,7 +18,7 @@ from openmonitor.app import checkpoint
 from openmonitor.app.messages import Refusal
 from openmonitor.state import Damaged, TooNew
 from tests.app.made import Sensor, by_stream, eventful, logged, save
-from tests.sources.rig import Logger, append
+from tests.sources.rig import START, Logger, append
 
 KEPT = "load.csv", "--state", "state", "--events", "events.jsonl"
 
@@ -173,6 +174,21 @@ def test_the_events_file_may_be_rotated(watching, sensor):
     watch.kill()
     watching(*KEPT).run()
     assert logged() == once != []
+
+
+def test_a_checkpoint_of_the_first_format_still_resumes(watching):
+    """It was saved after 60 rows of this file, which was then at /data/load.csv."""
+    Path("load.csv").write_text(
+        "time,load\n" + "".join(f"{START + 60 * i},{i * i % 7}.5\n" for i in range(70))
+    )
+    Path("state").mkdir()
+    Path("state/checkpoint").write_bytes(
+        gzip.decompress(Path(__file__).with_name("format-1.gz").read_bytes())
+    )
+    watch = watching(*KEPT)
+    assert watch.fleet["load"].count == 60
+    streams = watch.run().streams
+    assert (streams.count[0], streams.mean[0]) == (70, pytest.approx(2.5))
 
 
 def _good():

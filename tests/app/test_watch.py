@@ -123,6 +123,18 @@ def test_streams_that_ended_long_ago_in_the_history_page_no_one(watching, posted
     assert ("old", "silent") not in posted
 
 
+def test_only_news_shows_as_alerting_when_a_stream_is_long_gone_or_a_server_is_down(watching):
+    old, new = Sensor("old.csv", "old").add(500).add(40, shift=10), Sensor("new.csv", "new")
+    new.rows = old.rows + 5000
+    new.add(500).add(40, shift=10)
+    with socket.socket() as down:
+        down.bind(("127.0.0.1", 0))
+        status = watching("*.csv", f"http://127.0.0.1:{down.getsockname()[1]}?query=up").run()
+    assert status.streams.warnings.all()
+    assert (status.streams.alerting.tolist(), status.replaying) == ([False, True], False)
+    assert status.failures["source"] == 1
+
+
 def test_expiry_ends_what_was_open_and_makes_room(watching, posted):
     Sensor().add(500).add(40, shift=10)
     watch = watching("load.csv", "--expire-after", "10m", "--max-streams", "1")

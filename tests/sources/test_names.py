@@ -45,6 +45,8 @@ def test_a_file_that_exists_is_neither_a_name_nor_a_glob(tmp_path, monkeypatch):
         (["n=a.csv", "n=b.csv"], "NAME=SOURCE"),
         (["http://me:secret@host?query=a", "http://me:secret@host?query=b"], "NAME=SOURCE"),
         (["kafka://me:secret@host"], "not a kind of source"),
+        (["me:secret@host:9090?query=up"], "garbled URL"),
+        (["my cpu=http://me:secret@host?query=up"], "garbled URL"),
         (["tcp://me:secret@:2003"], "no user or password"),
     ],
 )

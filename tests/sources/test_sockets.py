@@ -73,6 +73,16 @@ def test_an_endless_line_costs_that_line_only(listen):
     assert rejects(chunks) == ["too_long"]
 
 
+def test_a_sender_that_breaks_its_reader_loses_only_its_own_connection(listen, monkeypatch):
+    source = listen()
+    with monkeypatch.context() as patched, send(source, "1.5\n") as sender:
+        patched.setattr("openmonitor.adapters.formats.Reader.feed", lambda *_, **__: 1 / 0)
+        assert "ZeroDivisionError" in drain(source)[0].failure
+        assert sender.recv(1) == b""
+    send(source, "2.5\n").close()
+    assert [value for _, value in rows(drain(source))] == [2.5]
+
+
 def test_past_the_cap_a_connection_is_refused_unless_another_has_stalled(listen):
     clock = Clock()
     source = listen(limit=1, clock=clock)
