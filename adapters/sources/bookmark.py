@@ -92,9 +92,13 @@ class Bookmark:
                 self.head = _read(handle, 0, min(HEAD, self.offset)).decode("latin-1")
                 self.checksum = zlib.crc32(_before(handle, self.offset))
 
+    def untouched(self, entry: Entry) -> bool:
+        """Whether a file looks just as this one did when it was read to its end."""
+        return entry.stamp == self.done and (self.compressed or entry.path == self.entry.path)
+
     def continues_in(self, entry: Entry) -> bool:
         """Whether a file starts with all that was read here."""
-        if entry.stamp == self.done and (self.compressed or entry.path == self.entry.path):
+        if self.offset == 0 or self.untouched(entry):
             return True
         try:
             with _open(entry) as handle:

@@ -107,13 +107,12 @@ class _Match:
 
     def _find_heir(self, mark: Bookmark) -> bool:
         """Another file that holds all that was read: a copy, a compressed form, or a longer version."""
-        path, base = mark.entry.path, mark.entry.base
+        base = mark.entry.base
         for entry in sorted(self.strangers, key=lambda each: (each.stamp != mark.done, each.base != base)):
-            untouched = entry.stamp == mark.done and (mark.compressed or entry.path == path)
             # With no rows to go by, any file with an equal header would pass.
             telling = mark.rows or (mark.offset > 0 and entry in self._rotated(base)[:1])
             with suppress(PermissionError):
-                if untouched or (telling and mark.continues_in(entry)):
+                if mark.untouched(entry) or (telling and mark.continues_in(entry)):
                     return self._claim(mark, entry)
         return False
 

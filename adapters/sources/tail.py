@@ -43,20 +43,21 @@ class Tail(Source):
         self._grew: dict[Bookmark, float] = {}  # the open files, in order
         self._refused: dict[Bookmark, float] = {}  # when to try again
         self._saved: dict[Bookmark, dict[str, Any]] = {}
+        self._gone: list[dict[str, Any]] = []
 
     def start(self, position: Any) -> Chunk:
         if position is not None:
             marks, gone = ([Bookmark.load(saved) for saved in position[part]] for part in ("files", "gone"))
             if position["pattern"] == self._survey.pattern:
                 self._survey.marks, self._survey.gone, self._dialect = marks, gone, position["dialect"]
-                return self._chunk()
+                return self._moved()
             self._survey.gone = gone + marks  # files that only moved are still not read twice
         while True:
             with suppress(Replaced, FileNotFoundError):
                 self._survey.begin()
                 break
         waiting = not any(mark.entry.wanted for mark in self._survey.marks)
-        return self._chunk(notes=[f"waiting for {self._survey.pattern} to appear"] if waiting else [])
+        return self._moved(notes=[f"waiting for {self._survey.pattern} to appear"] if waiting else [])
 
     def read(self, wait: float = 0.0) -> Iterator[Chunk]:
         try:
@@ -116,9 +117,8 @@ class Tail(Source):
                     self._grew[mark] = self._clock()
         places = [(mark, mark.entry.inode, mark.entry.path) for mark in survey.marks]
         if places != [(mark, entry.inode, entry.path) for mark, entry in before]:
-            self._saved.clear()
             lost = "was replaced and no rotated copy was found: reading it from its start"
-            yield self._chunk(notes=[f"{mark.entry.path} {lost}" for mark in replaced])
+            yield self._moved(notes=[f"{mark.entry.path} {lost}" for mark in replaced])
 
     def _advance(self, mark: Bookmark, stamp: Stamp) -> Chunk:
         """Reads the next piece of a file. One that fails stays where it was, for a later try."""
@@ -126,7 +126,6 @@ class Tail(Source):
         size = ENDLESS if mark.compressed else stamp[0]
         end = min(size, mark.history) if replayed else size
         wanted = max(0, min(CHUNK_BYTES, end - mark.offset))
-        self._saved.pop(mark, None)
         self._refused.pop(mark, None)
         try:
             data = mark.read(wanted)
@@ -144,6 +143,7 @@ class Tail(Source):
         if ended:
             mark.done, mark.history = stamp, min(mark.history, mark.offset)
             mark.entry = mark.entry._replace(stamp=stamp)
+        self._saved[mark] = mark.save()
         self._grew.pop(mark, None)
         self._grew[mark] = self._clock()
         if ended and mark.compressed:
@@ -181,7 +181,7 @@ class Tail(Source):
             if _completes(data, older, same_base=older.entry.base == mark.entry.base):
                 mark.held, older.held = older.held, ""
                 self._readers.pop(older, None)
-                self._saved.pop(older, None)
+                self._saved[older] = older.save()
         return data
 
     def _older(self, mark: Bookmark) -> list[Bookmark]:
@@ -206,12 +206,15 @@ class Tail(Source):
     def _replaying(self) -> bool:
         return any(mark.offset < mark.history and mark not in self._refused for mark in self._survey.marks)
 
+    def _moved(self, **contents: Any) -> Chunk:
+        """A chunk after the list of files has changed."""
+        self._saved = {mark: mark.save() for mark in self._survey.marks}
+        self._gone = [mark.save() for mark in self._survey.gone]
+        return self._chunk(**contents)
+
     def _chunk(self, **contents: Any) -> Chunk:
-        files, gone = (
-            [self._saved.get(mark) or self._saved.setdefault(mark, mark.save()) for mark in marks]
-            for marks in (self._survey.marks, self._survey.gone)
-        )
-        position = {"pattern": self._survey.pattern, "dialect": self._dialect, "files": files, "gone": gone}
+        position = {"pattern": self._survey.pattern, "dialect": self._dialect}
+        position |= {"files": list(self._saved.values()), "gone": self._gone}
         return Chunk(position=position, replaying=self._replaying(), **contents)
 
 
