@@ -10,6 +10,7 @@ import tempfile
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, redirect_stderr, redirect_stdout
 from datetime import UTC, datetime
 from pathlib import Path
@@ -133,7 +134,7 @@ def run_peer(case: Case, file: io.TextIOBase) -> None:
 
 
 def scan(path: Path, count: int) -> None:
-    with redirect_stdout(output := io.StringIO()), redirect_stderr(io.StringIO()):
+    with redirect_stdout(output := io.StringIO()):
         cli.main(["scan", "--json", str(path)])
     assert sum(json.loads(line).get("count", 0) for line in output.getvalue().splitlines()) == count
 
@@ -152,27 +153,34 @@ def peer_over_tcp(case: Case, data: bytes) -> None:
         sender.join()
 
 
-def watch(data: bytes) -> None:
-    """From the start of the listener until the last line has been learned."""
-    lines = data.count(b"\n")
-    with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()), ExitStack() as stack:
+def watch(data: bytes, threads: ThreadPoolExecutor) -> None:
+    """From the start of the listener until the last line is learned. It then stops in the background."""
+    lines, learned, stack = data.count(b"\n"), threading.Event(), ExitStack()
+
+    def stopped() -> bool:
+        if running.service.tally.lines.total() >= lines:
+            learned.set()
+        return learned.is_set()
+
+    with redirect_stdout(io.StringIO()):
         running = Watch(configure(cli.parse(["watch", "--json", "tcp://:0"])), stack)
         [listener] = running.sources.values()
-        sender = threading.Thread(target=send, args=(listener.address[1], data))
-        sender.start()
-        running.run(lambda: running.service.tally.lines.total() >= lines)
-        sender.join()
+        threads.submit(running.run, stopped).add_done_callback(lambda _: (learned.set(), stack.close()))
+        send(listener.address[1], data)
+        learned.wait()
+    assert running.service.tally.lines.total() == lines
     assert not running.service.tally.rejected
 
 
 def compare(case: Case, count: int, path: Path) -> None:
     path.write_bytes(data := text(case, count).encode())
-    doors = {
-        "`scan`": (lambda: scan(path, count), lambda: run_peer(case, path.open())),
-        "TCP": (lambda: watch(data), lambda: peer_over_tcp(case, data)),
-    }
-    for door, (ours, peer) in doors.items():
-        race(f"{door}, {case.name}", ours, peer, items=count, target=case.target, rounds=3)
+    with redirect_stderr(io.StringIO()), ThreadPoolExecutor() as threads:
+        doors = {
+            "`scan`": (lambda: scan(path, count), lambda: run_peer(case, path.open())),
+            "TCP": (lambda: watch(data, threads), lambda: peer_over_tcp(case, data)),
+        }
+        for door, (ours, peer) in doors.items():
+            race(f"{door}, {case.name}", ours, peer, items=count, target=case.target, rounds=3)
 
 
 def main() -> None:

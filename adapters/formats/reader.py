@@ -22,7 +22,7 @@ class Reader:
     """Reads one file or connection, and does no I/O.
 
     `state` resumes a reader. `previous` is the state of the file before a rotation, whose dialect holds for
-    a file that starts without a header. `reversible`: the caller will turn round an input that runs backwards.
+    a file that starts without a header. With `reversible`, the caller turns round input that runs backwards.
     `notes` collects what the user must be told, each thing once.
 
     >>> reader = Reader(Options())
