@@ -82,7 +82,8 @@ def classifiers(seed: int) -> dict:
     return {
         "Forest, ADWIN": arf(),
         "Forest, ours": arf(drift_detector=OpenBayesDrift(), warning_detector=drift.NoDrift()),
-        "Forest, ours twice": arf(drift_detector=OpenBayesDrift(), warning_detector=OpenBayesDrift(0.5)),
+        "Ours, ADWIN warns": arf(drift_detector=OpenBayesDrift()),
+        "Ours, ours warns": arf(drift_detector=OpenBayesDrift(), warning_detector=OpenBayesDrift(0.5)),
         "Retraining, DDM": drift.DriftRetrainingClassifier(tree.HoeffdingTreeClassifier()),
         "Retraining, ours": drift.DriftRetrainingClassifier(tree.HoeffdingTreeClassifier(), OpenBayesDrift()),
     }

@@ -5,7 +5,6 @@ python -m benchmarks.spark
 
 import importlib.util
 import shutil
-import statistics
 import tempfile
 import time
 from pathlib import Path
@@ -17,9 +16,9 @@ import pyarrow.parquet as parquet
 from benchmarks.harness import best_seconds, readable, row, table
 from openmonitor import Fleet
 
-CASES = [(2000, 1), (2000, 10), (200, 1000)]  # streams, and rows of each in a micro-batch
+CASES = {2000: [1, 10], 200: [1000]}  # streams, and rows of each in a micro-batch
 HISTORY = 300  # rows that each stream has learned before the clock starts
-ROUNDS = 7
+ROUNDS = 5
 CORES = 2
 
 
@@ -61,7 +60,7 @@ def do_nothing(rows, schema, state: bytes):
     return keyed.transformWithStateInPandas(Idle(), schema, outputMode="append", timeMode="none")
 
 
-def streaming(spark, folder: Path, streams: int, steps: int) -> None:
+def streaming(spark, folder: Path, streams: int, sizes: list[int]) -> None:
     from examples.on_spark import SCHEMA
     from openmonitor.adapters.spark import detect
 
@@ -82,22 +81,26 @@ def streaming(spark, folder: Path, streams: int, steps: int) -> None:
         "ours": start("ours", detect),
         "idle": start("idle", lambda r: do_nothing(r, schema, learned_state())),
     }
-    batches = [make_rows(streams, HISTORY, 0)]
-    batches += [make_rows(streams, steps, HISTORY + steps * n) for n in range(ROUNDS)]
-    ours, idle = np.array([[seconds(name, rows) for name in queries] for rows in batches])[1:].T
+    for name in queries:
+        seconds(name, make_rows(streams, HISTORY, 0))
+    learned = HISTORY
+    for steps in sizes:
+        batches = [make_rows(streams, steps, learned + steps * n) for n in range(ROUNDS)]
+        learned += steps * ROUNDS
+        ours, idle = np.min([[seconds(name, rows) for name in queries] for rows in batches], axis=0)
+        version = queries["ours"].lastProgress.batchId + 1
+        logs = (folder / "ours.checkpoint").rglob(f"{version}.changelog")
+        row(
+            f"{streams:,} × {steps:,}",
+            readable(ours),
+            readable(idle),
+            f"{idle / ours:.0%}",
+            f"{streams * steps / ours:,.0f}",
+            readable(CORES * ours / streams),
+            f"{sum(log.stat().st_size for log in logs) / streams / 1000:.1f} kB",
+        )
     for query in queries.values():
         query.stop()
-    logs = (folder / "ours.checkpoint").rglob(f"{len(batches)}*.changelog")
-    written = sum(log.stat().st_size for log in logs) / streams
-    row(
-        f"{streams:,} streams × {steps:,} rows",
-        readable(ours.min()),
-        readable(idle.min()),
-        f"{statistics.median(idle / ours):.0%}",
-        f"{streams * steps / ours.min():,.0f}",
-        readable(CORES * ours.min() / streams),
-        f"{written / 1000:.1f} kB",
-    )
 
 
 def static(spark, folder: Path, streams: int = 500, steps: int = 10_000) -> None:
@@ -111,8 +114,8 @@ def static(spark, folder: Path, streams: int = 500, steps: int = 10_000) -> None
         read = parquet.read_table(folder / "history.parquet")
         Fleet().update_many(read["stream"], read["value"], read["time"])
 
-    jobs = [detect(frame), frame.groupBy("stream").applyInArrow(lambda group: group[:0], frame.schema)]
-    runs = [job.write.format("noop").mode("overwrite").save for job in jobs]
+    idle = frame.groupBy("stream").applyInArrow(lambda group: group.select(["value"])[:0], "value double")
+    runs = [job.write.format("noop").mode("overwrite").save for job in (detect(frame), idle)]
     table(
         "Spark, a static DataFrame: rows a second", "Case", "detect", "Doing nothing", "One Fleet, no Spark"
     )
@@ -129,11 +132,17 @@ def main() -> None:
     with local_session(f"local[{CORES}]") as spark, tempfile.TemporaryDirectory() as scratch:
         table(
             f"Spark, one micro-batch on {CORES} cores (a state is {len(learned_state()) / 1000:.1f} kB)",
-            *("Case", "detect", "Doing nothing", "Share of its throughput (target 80%)", "Rows a second"),
+            *(
+                "Streams × rows",
+                "detect",
+                "Doing nothing",
+                "Share of its throughput (target 80%)",
+                "Rows a second",
+            ),
             *("Core time a stream", "Checkpoint a stream"),
         )
-        for streams, steps in CASES:
-            streaming(spark, Path(scratch, f"{streams}x{steps}"), streams, steps)
+        for streams, sizes in CASES.items():
+            streaming(spark, Path(scratch, str(streams)), streams, sizes)
         static(spark, Path(scratch))
 
 

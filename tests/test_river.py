@@ -136,6 +136,12 @@ class TestDrift:
         assert any(event.extension for event in Monitor().update_many(values).events)
         assert drifts(values) == []
 
+    def test_a_step_is_found_while_the_monitor_is_young_but_a_wandering_start_is_not(self):
+        step = normal((200, 0, 1), (300, 2, 1))
+        assert (drifts(step), drifts(step, direction="down")) == ([(0, "level")], [])
+        assert drifts(normal((300, 0, 1), (300, 0, 2.5))) == [(0, "variance")]
+        assert drifts(5 * np.sin(np.arange(2000) / 30) + normal((2000, 0, 1))) == []
+
     def test_less_noise_is_a_drift_only_on_request(self):
         values = normal((2000, 0, 3), (2000, 0, 1))
         assert (drifts(values), drifts(values, direction="both")) == ([], [(2000, "variance")])
@@ -253,9 +259,11 @@ class TestScorer:
         for unknown in ({"unit": 3}, {"unit": 1, "a": None}, {"unit": 1, "a": float("nan")}):
             assert scorer.score_one(row | unknown) == 0
 
-    @pytest.mark.parametrize("protect", [True, False])
     @pytest.mark.parametrize("piped", [True, False])
-    @pytest.mark.parametrize("kind", [anomaly.ThresholdFilter, anomaly.QuantileFilter])
+    @pytest.mark.parametrize(
+        ("kind", "protect"),  # unprotected, River 0.26's ThresholdFilter teaches no detector anything
+        [(anomaly.ThresholdFilter, True), (anomaly.QuantileFilter, True), (anomaly.QuantileFilter, False)],
+    )
     def test_under_a_filter_it_flags_a_shift_and_then_settles(self, kind, piped, protect):
         scorer = OpenBayesScorer()
         model = kind(compose.Select("a") | scorer if piped else scorer, 0.99, protect)
@@ -396,6 +404,10 @@ class TestMonitored:
         assert warnings_of(model) == [(4000, "variance")]
         assert model.alerting
         assert abs(model.alert.onset - 4000) < 30
+
+    @pytest.mark.parametrize("seed", [0, 4, 7])
+    def test_a_bias_that_fades_away_is_no_warning(self, seed):
+        assert warnings_of(watch(normal((3000, 0, 1), seed=seed) + 3 * np.exp(-np.arange(3000) / 500))) == []
 
     @pytest.mark.parametrize("bias", [1, -1])
     def test_a_bias_of_either_sign_warns_and_recovers(self, bias):

@@ -17,9 +17,10 @@ from openmonitor.settings import Keywords
 
 POOL = 4  # 0/1 errors averaged into one value: more finds smaller changes, and large ones later
 LATELY = 128  # errors that tell which way a rising ε points
-# With less than this share of the old noise, an alert is put down to a learner's improving. ARFRegressor
-# divides errors by their running spread, so that its noise even grows a little as it gets better.
-CALMER = {"level": 0.9, "volatility": 0.9, "variance": 1.3}
+# ARFRegressor divides errors by their running spread, so their noise grows by up to this as it improves.
+SLIGHT = 1.3
+SETTLED = 50  # values that must come before an early step
+WHITE = 0.25  # the most autocorrelation around it
 
 _BINARY = frozenset((0, 1))
 
@@ -157,14 +158,16 @@ class OpenBayesDrift(base.DriftAndWarningDetector):
             self._restart(move.after)
 
     def _judge_values(self, event: Event) -> None:
-        before, after = errors.since_onset(np.array(self._recent, np.float64), event)
-        calmer = after.std() < CALMER.get(event.cause or "", 0) * before.std()
-        if self.direction is None and calmer and abs(after.mean() - before.mean()) < before.std():
-            self._restart(after)
+        recent = np.array(self._recent, np.float64)
+        move = errors.since_onset(recent, event)
+        if self.direction is None and _improving(move, event.cause):
+            self._restart(move.after)
         elif event.severity == "warning":
             self._detect(event)
         elif not event.extension:  # a move in the other direction
-            self._restart(after)
+            self._restart(move.after)
+        elif found := _early_step(recent, event, self.direction):
+            self._detect(found)
 
     def _detect(self, event: Event) -> None:
         self._restart(np.empty(0))
@@ -176,3 +179,36 @@ class OpenBayesDrift(base.DriftAndWarningDetector):
         if self._pool is not None:
             values = values[len(values) % POOL :].reshape(-1, POOL).mean(axis=1)
         self._monitor = errors.primed(self._settings, values, self._seen)
+
+
+def _improving(move: errors.Move, cause: str | None) -> bool:
+    """Whether signed errors would look like this while a model learns."""
+    before, after = move.before.std(), move.after.std()
+    if abs(move.after.mean() - move.before.mean()) > before:
+        return False
+    if cause == "variance":
+        return bool(after < SLIGHT * before)
+    return cause in ("level", "volatility") and bool(after * (1 + 2 / math.sqrt(len(move.after))) < before)
+
+
+def _early_step(values: Floats, event: Event, direction: str | None) -> Event | None:
+    """A young monitor takes any change for part of the stream. A plain step in white noise is a drift."""
+    age = event.index + 1 - (event.onset or 0)
+    if event.cause not in ("level", "variance") or not 0 < age < len(values) - SETTLED:
+        return None
+    before, after = values[:-age], values[-age:]
+    noise = np.concatenate([before - before.mean(), after - after.mean()])
+    if noise[1:] @ noise[:-1] > WHITE * (noise @ noise):
+        return None
+    if event.cause == "level":
+        steps = np.arange(len(values))
+        if noise.var() > (values - np.polyval(np.polyfit(steps, values, 1), steps)).var():
+            return None
+        old, new = before.mean(), after.mean()
+    else:
+        old, new = before.std(), after.std()
+    if direction == ("down" if new > old else "up"):
+        return None
+    what = "level" if event.cause == "level" else "noise"
+    message = f"{what} went from {old:.3g} to {new:.3g} at about value {event.onset}"
+    return replace(event, severity="warning", extension=False, message=message)

@@ -139,11 +139,12 @@ class Monitored(base.Wrapper[Any], base.Estimator):
             dated, clear = errors.since_onset(recent, event), errors.clear_move(recent)
             rise = clear if clear and clear.rose else None
             if rise and event.extension and event.cause in _WANDERING and not self.alert:
-                yield from self._accept(rise, event)  # too young a monitor to call it a change
+                # Too young a monitor to call it a change.
+                yield from self._accept(rise, rise.describe(event, event.index))
                 return
             if not rise and self._improved(dated, event):
                 if not self.alert:  # while a warning is open, the old errors stay the standard
-                    yield from self._accept(dated, event)
+                    yield from self._accept(dated, _fall(dated, event))
                     return
                 if event.severity == "warning" or not event.extension:
                     continue
@@ -166,16 +167,15 @@ class Monitored(base.Wrapper[Any], base.Estimator):
     def _improved(self, move: errors.Move, event: Event) -> bool:
         if self._classifies and not event.extension:
             return not move.rose
-        if event.cause == "level":  # a bias that appears hardly moves the errors' size
-            return not move.rose and abs(move.after.mean()) < abs(move.before.mean())
+        if event.cause in ("level", "trend"):  # a bias that appears hardly moves the errors' size
+            return abs(move.after.mean()) < abs(move.before.mean())
         before, after = move.sizes
         return after < before * (1 if event.cause in ("variance", "stuck") else CLEARLY_LESS)
 
-    def _accept(self, move: errors.Move, event: Event) -> Iterator[Event]:
+    def _accept(self, move: errors.Move, told: Event) -> Iterator[Event]:
         """Reports the move, and starts a new monitor from it."""
         self._keep(move.after)
-        self.monitor = errors.primed(self.settings, move.after, event.index + 1, np.array(self._times))
-        told = move.describe(event, event.index)
+        self.monitor = errors.primed(self.settings, move.after, told.index + 1, np.array(self._times))
         yield told
         ending = _standing(move.after, "relearned")
         yield replace(told, kind="resolved", outcome="relearned", epsilon=0.0, message=ending)
@@ -184,6 +184,16 @@ class Monitored(base.Wrapper[Any], base.Estimator):
         while len(self._errors) > len(latest):
             self._errors.popleft()
             self._times.popleft()
+
+
+def _fall(move: errors.Move, event: Event) -> Event:
+    told = move.describe(event, event.index)
+    if not move.rose:
+        return told
+    message = (
+        f"bias shrank from {move.before.mean():.3g} to {move.after.mean():.3g} at about value {told.onset}"
+    )
+    return replace(told, severity="info", message=message)
 
 
 def _standing(latest: Floats, outcome: str | None) -> str:
