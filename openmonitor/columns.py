@@ -1,8 +1,10 @@
 """Users' values, times and stream names, as the plain arrays that the engine takes."""
 
 import math
+from collections import defaultdict
 from collections.abc import Sequence
 from datetime import UTC, date, datetime
+from itertools import count
 from numbers import Real
 from typing import Any
 
@@ -10,6 +12,9 @@ import numpy as np
 
 from openmonitor.batch import Codes, Floats
 
+PLAIN = frozenset(
+    {bool, int, np.float64, np.float32, np.int64, np.int32, np.bool_}
+)  # the step takes them as they are
 _EPOCH = np.datetime64(0, "s")
 
 
@@ -18,6 +23,8 @@ def _absent(value: Any) -> bool:
 
 
 def number(value: Any) -> float:
+    if type(value) is float:
+        return value
     if _absent(value):
         return math.nan
     try:
@@ -32,6 +39,8 @@ def number(value: Any) -> float:
 
 def unix_time(time: Any) -> float:
     """A time with no zone is UTC."""
+    if type(time) is float:
+        return time
     if _absent(time):
         return math.nan
     if isinstance(time, datetime):
@@ -87,23 +96,23 @@ def name(stream: Any) -> str:
 
 
 def names(column: Any, length: int) -> tuple[Sequence[str], Codes]:
-    """The distinct names in order of first appearance, and each row's place among them."""
-    import pyarrow as pa
-
+    """The names in order of first appearance, and each row's place among them."""
     if isinstance(column, str) or len(column) != length:
         raise ValueError(f"streams must hold one name for each of the {length} values")
-    try:
-        array = pa.chunked_array(column if hasattr(column, "__arrow_c_stream__") else [pa.array(column)])
-    except (pa.ArrowException, UnicodeError, OverflowError):  # mixed types, or text that is not Unicode
-        places: dict[str, int] = {}
-        codes = np.fromiter((places.setdefault(name(s), len(places)) for s in column), np.int32, length)
-        return list(places), codes
+    if not hasattr(column, "__arrow_c_stream__") and not hasattr(column, "__arrow_c_array__"):
+        places: dict[Any, int] = defaultdict(count().__next__)
+        listed = column.tolist() if isinstance(column, np.ndarray) else column
+        codes = np.fromiter(map(places.__getitem__, listed), np.int32, length)
+        return [stream if type(stream) is str else name(stream) for stream in places], codes
+
+    import pyarrow as pa
+
+    array = pa.chunked_array(column if hasattr(column, "__arrow_c_stream__") else [pa.array(column)])
     if array.null_count:
         name(None)
     encoded = array.combine_chunks().dictionary_encode()
-    codes, distinct = encoded.indices, encoded.dictionary
+    indices, distinct = encoded.indices, encoded.dictionary
     if pa.types.is_dictionary(array.type):  # its table may hold names that no row uses
-        used = codes.dictionary_encode()
-        codes, distinct = used.indices, distinct.take(used.dictionary)
-    found = distinct.to_pylist()
-    return found if not found or isinstance(found[0], str) else [name(s) for s in found], codes.to_numpy()
+        used = indices.dictionary_encode()
+        indices, distinct = used.indices, distinct.take(used.dictionary)
+    return [name(stream) for stream in distinct.to_pylist()], indices.to_numpy()

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
 from math import nan
 from pathlib import Path
+from threading import Lock
 from typing import Any, Self, Unpack
 
 import numpy as np
@@ -25,7 +26,7 @@ class Fleet:
     """One monitor for each stream name, made when the name first appears.
 
     It takes the keywords of `Settings`. `overrides` gives other settings to the names that match a glob
-    pattern; the first pattern that matches wins.
+    pattern; the first pattern that matches wins. Threads may share a fleet.
 
     >>> fleet = Fleet(overrides={"errors/*": {"direction": "up"}})
     >>> trace = fleet.update_many(["cpu", "errors/api", "cpu"], [0.4, 2, 0.5])
@@ -39,6 +40,7 @@ class Fleet:
         self._slots: dict[str, int] = {}
         self._labels: dict[str, Labels] = {}
         self._free = [0]
+        self._lock = Lock()
 
     @property
     def settings(self) -> Settings:
@@ -46,21 +48,20 @@ class Fleet:
 
     def update(self, stream: str, value: Any, time: Any = nan) -> list[Event]:
         """Takes one value of one stream, and returns the events that it raised."""
-        if type(value) is not float:
-            value = columns.number(value)
-        if type(time) is not float:
-            time = columns.unix_time(time)
-        slot = self._slots.get(stream)
-        return self._store.one(
-            int(self._admit([columns.name(stream)])[0]) if slot is None else slot, value, time
-        )
+        value, time = columns.number(value), columns.unix_time(time)
+        with self._lock:
+            slot = self._slots.get(stream)
+            if slot is None:
+                slot = int(self._admit([columns.name(stream)])[0])
+            return self._store.one(slot, value, time)
 
     def update_many(self, streams: Any, values: Any, times: Any = None) -> Trace:
         """Takes rows of any streams, in order of arrival. The same as `update` on each."""
         values = columns.values(values)
         times = columns.times(times, len(values))
         names, codes = columns.names(streams, len(values))
-        return self._store.many(self._admit(names)[codes], values, times)
+        with self._lock:
+            return self._store.many(self._admit(names)[codes], values, times)
 
     def feed(self, batch: Batch) -> Trace:
         """The same for a batch that a format has read, whose streams may carry labels."""
@@ -68,9 +69,10 @@ class Fleet:
         times = columns.times(batch.times, len(values))
         if len(batch.codes) != len(values):
             raise ValueError(f"there are {len(batch.codes)} codes for {len(values)} values")
-        slots = self._admit([key.name for key in batch.keys])[batch.codes]
-        self._labels.update(key for key in batch.keys if key.labels)
-        return self._store.many(slots, values, times, batch.replayed)
+        with self._lock:
+            slots = self._admit([key.name for key in batch.keys])[batch.codes]
+            self._labels.update(key for key in batch.keys if key.labels)
+            return self._store.many(slots, values, times, batch.replayed)
 
     def _admit(self, names: Sequence[str]) -> Codes:
         """Each name's slot."""
@@ -89,31 +91,31 @@ class Fleet:
 
     def remove(self, stream: str) -> None:
         """Forgets a stream, and frees its memory for another."""
-        slot = self._slots.pop(columns.name(stream))
-        self._labels.pop(self._store.names[slot], None)
-        self._store.clear(slot)
-        self._free.append(slot)
+        with self._lock:
+            slot = self._slots.pop(columns.name(stream))
+            self._labels.pop(self._store.names[slot], None)
+            self._store.clear(slot)
+            self._free.append(slot)
 
     def retune(self, *, overrides: Overrides | None = None, **settings: Unpack[Keywords]) -> None:
         """Replaces the settings and keeps what was learned. Only what is reported may change."""
         overrides = {pattern: dict(changes) for pattern, changes in (overrides or {}).items()}
-        profiles, stored = _profiles(overrides, settings), self._store.streams["profile"]
-        moves = {slot: _profile_of(name, overrides) for name, slot in self._slots.items()}
-        for old, new in {(0, 0)} | {(int(stored[slot]), new) for slot, new in moves.items()}:
-            before, after = self._store.profiles[old].to_dict(), profiles[new].to_dict()
-            for name in before.keys() - REPORTING:
-                if before[name] != after[name]:
-                    raise ValueError(
-                        f"{name} is {after[name]!r}, but the streams were learned with {before[name]!r}"
-                    )
-        stored[list(moves)] = list(moves.values())
-        self.overrides = overrides
-        self._store.configure(profiles)
+        profiles = _profiles(overrides, settings)
+        with self._lock:
+            stored = self._store.streams["profile"]
+            moves = {slot: _profile_of(name, overrides) for name, slot in self._slots.items()}
+            for old, new in {(0, 0)} | {(int(stored[slot]), new) for slot, new in moves.items()}:
+                _require_same_learning(self._store.profiles[old], profiles[new])
+            stored[list(moves)] = list(moves.values())
+            self.overrides = overrides
+            self._store.configure(profiles)
 
     def snapshot(self) -> Snapshot:
         """The reported figures of every stream, as columns that later updates leave alone."""
-        slots = self._slots.copy()
-        return take_snapshot(self._store, slots, [self._labels.get(name, ()) for name in slots])
+        with self._lock:
+            return take_snapshot(
+                self._store, self._slots, [self._labels.get(name, ()) for name in self._slots]
+            )
 
     def __getitem__(self, stream: str) -> Stream:
         return Stream(self._store, self._slots[columns.name(stream)])
@@ -131,11 +133,11 @@ class Fleet:
         return f"<Fleet of {len(self):,} streams>"
 
     def to_bytes(self) -> bytes:
-        patterns = list(self.overrides)
-        changed = [list(changes) for changes in self.overrides.values()]
-        return state.dump(
-            self._store, list(self._slots.values()), patterns=patterns, changed=changed, labels=self._labels
-        )
+        changed = {pattern: list(changes) for pattern, changes in self.overrides.items()}
+        with self._lock:
+            return state.dump(
+                self._store, list(self._slots.values()), overridden=changed, labels=self._labels
+            )
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
@@ -157,13 +159,13 @@ class Fleet:
     def __setstate__(self, data: bytes) -> None:
         self._store, header = state.load(data)
         self._slots = {name: slot for slot, name in enumerate(header["names"])}
+        self._lock = Lock()
         self._free = [] if self._slots else [0]
         self._labels = {name: tuple(map(tuple, pairs)) for name, pairs in header.get("labels", {}).items()}
+        overridden = zip(header.get("overridden", {}).items(), self._store.profiles[1:], strict=True)
         self.overrides = {
             pattern: {name: getattr(settings, name) for name in names}
-            for pattern, names, settings in zip(
-                header.get("patterns", ()), header.get("changed", ()), self._store.profiles[1:], strict=True
-            )
+            for (pattern, names), settings in overridden
         }
 
 
@@ -182,6 +184,14 @@ def write_whole(path: Path, data: bytes) -> None:
 
 def _profiles(overrides: Overrides, settings: Keywords) -> list[Settings]:
     return [Settings(**{**settings, **changes}) for changes in ({}, *overrides.values())]
+
+
+def _require_same_learning(old: Settings, new: Settings) -> None:
+    for name, learned in old.to_dict().items():
+        if name not in REPORTING and getattr(new, name) != learned:
+            raise ValueError(
+                f"{name} is {getattr(new, name)!r}, but the streams were learned with {learned!r}"
+            )
 
 
 def _profile_of(name: str, overrides: Overrides) -> int:

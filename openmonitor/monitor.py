@@ -1,5 +1,6 @@
 """A monitor for one stream."""
 
+from collections.abc import Callable
 from math import nan
 from typing import Any, Unpack
 
@@ -11,11 +12,14 @@ from openmonitor.store import ONE_STREAM, Store
 from openmonitor.stream import Stream
 from openmonitor.trace import Trace
 
+_DEFAULTS = Settings()
+
 
 class Monitor(Stream):
     """Watches one stream, and says when its model set must be extended or the stream has changed.
 
     It takes the keywords of `Settings`. The rule is Kriegler's (2009), with an anytime-valid test.
+    Update it from one thread at a time.
 
     >>> import numpy as np
     >>> values = np.random.default_rng(1).normal(40, 1, 1000)
@@ -25,12 +29,12 @@ class Monitor(Stream):
     """
 
     def __init__(self, **settings: Unpack[Keywords]) -> None:
-        self._use(Store([Settings(**settings)]))
+        self._use(Store([Settings(**settings) if settings else _DEFAULTS]))
 
     def _use(self, store: Store) -> None:
         super().__init__(store, 0)
         self._address = store.address
-        self._step = self._first_step
+        self._step: Callable[[int, float, float], int] = self._first_step
         self._trial: Store | None = None
 
     def _first_step(self, address: int, value: float, time: float) -> int:
@@ -39,9 +43,9 @@ class Monitor(Stream):
 
     def update(self, value: Any, time: Any = nan) -> list[Event]:
         """Takes one value, and returns the events that it raised: nearly always none."""
-        if type(value) is not float:
+        if type(value) is not float and type(value) not in columns.PLAIN:
             value = columns.number(value)
-        if type(time) is not float:
+        if type(time) is not float and type(time) not in columns.PLAIN:
             time = columns.unix_time(time)
         step = self._step
         written = step(self._address, value, time)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from functools import lru_cache
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,9 @@ from openmonitor.settings import DIRECTIONS, RULES, Settings
 from openmonitor.trace import Trace
 
 ONE_STREAM: Codes = np.empty(0, np.int32)
+CACHED_STREAMS = 128  # the records of more than these do not stay in the processor's cache
+_AS_THEY_STAND = np.empty(0, np.int64)
+_NAN = np.float64(math.nan).tobytes()
 
 
 @lru_cache(maxsize=256)
@@ -46,10 +50,10 @@ class Store:
         self.names: list[str] = [""] * capacity
         # The open alerts, by slot and by whether they say that the set is too small or the stream changed.
         self.alerts: dict[tuple[int, bool], Event] = {}
-        self.streams: Any = np.zeros(capacity, records.STREAM)
+        self.streams: Any = _zeros(capacity, records.STREAM)
         self.tables: Any = None
-        self._desk: Any = np.zeros(1, records.DESK)
-        self._words = self._desk.view(np.int64).data  # far quicker to index than a record's fields
+        self._desk: Any = np.zeros(records.DESK.itemsize // 8, np.int64)
+        self._words = self._desk.data  # far quicker to index than a record's fields
         self.address: int = self._desk.ctypes.data
         self.configure(profiles)
 
@@ -63,16 +67,16 @@ class Store:
 
     def add_tables(self) -> None:
         if self.tables is None:
-            self.tables = np.zeros(len(self.streams), records.TABLES)
+            self.tables = _zeros(len(self.streams), records.TABLES)
             self._point()
 
     def grow(self, capacity: int) -> None:
         streams, tables = self.streams, self.tables
         self.names += [""] * (capacity - len(streams))
-        self.streams = np.zeros(capacity, records.STREAM)
+        self.streams = _zeros(capacity, records.STREAM)
         raw(self.streams)[: len(streams)] = raw(streams)
         if tables is not None:  # memory that is never written costs nothing, so copy only what is used
-            self.tables = np.zeros(capacity, records.TABLES)
+            self.tables = _zeros(capacity, records.TABLES)
             used = np.flatnonzero(streams["cycled"])
             raw(self.tables)[used] = raw(tables)[used]
         self._point()
@@ -114,28 +118,30 @@ class Store:
         """The columns must be contiguous and of these types, and each slot must exist."""
         if self.tables is None and np.isfinite(times).any():
             self.add_tables()
+        streams, order = len(self.streams), _AS_THEY_STAND
+        if CACHED_STREAMS < streams <= len(slots) // 2:
+            order = compiled.by_stream(slots, streams)
         out, step = np.empty((5, len(values))), compiled.many()
-        events, rows, done = [], [], 0
+        found, done = [], 0
+        self._words[_WRITTEN] = 0  # an interrupted call may have left notes
         while done < len(values):
-            done = step(self.address, done, slots, values, times, out)
+            done = step(self.address, done, order, slots, values, times, out)
             for note in self._notes():
                 row = note.row
                 slot, time = int(slots[row]) if len(slots) else 0, times[row] if len(times) else math.nan
-                events.append(self._event(note, slot, float(values[row]), float(time), replayed))
-                rows.append(row)
-        times = times if len(times) else np.broadcast_to(math.nan, len(values))
+                found.append((row, self._event(note, slot, values[row], time, replayed)))
+        found.sort(key=itemgetter(0))
+        events, rows = [event for _, event in found], [row for row, _ in found]
+        times = times if len(times) else np.ndarray(len(values), np.float64, _NAN, 0, (0,))
         return Trace(values, times, out[0], out[1], out[2], out[3], out[4], events, rows)
 
     def _notes(self) -> list[messages.Note]:
         written, self._words[_WRITTEN] = self._words[_WRITTEN], 0
-        return (
-            [messages.Note(*fields) for fields in self._desk["notes"][0, :written].tolist()]
-            if written
-            else []
-        )
+        notes = np.ndarray(written, records.NOTE, self._desk, 8 * _NOTES)
+        return list(map(messages.Note._make, notes.tolist()))
 
     def _event(self, note: messages.Note, slot: int, value: float, time: float, replayed: bool) -> Event:
-        event = messages.event(note, self.names[slot], value, time, replayed)
+        event = messages.event(note, self.names[slot], float(value), float(time), replayed)
         if event.kind == "alert":
             self.alerts[slot, note.extension] = event
         elif event.kind == "resolved":
@@ -143,12 +149,18 @@ class Store:
         return event
 
 
+def _zeros(count: int, dtype: Any) -> Any:
+    """Starts on a cache line. As bytes, the memory is not touched until it is used."""
+    memory = np.zeros(count * dtype.itemsize + 64, np.uint8)
+    return np.ndarray(count, dtype, memory, -memory.ctypes.data % 64)
+
+
 def raw(array: Any) -> Any:
     """A row of bytes for each record, which NumPy copies far faster than nested fields."""
     return array.view(np.uint8).reshape(len(array), array.itemsize)
 
 
-_STREAMS, _TABLES, _CONFIGS, _SLOT, _WRITTEN = (
+_STREAMS, _TABLES, _CONFIGS, _SLOT, _WRITTEN, _NOTES = (
     dict(records.DESK.fields or {})[name][1] // 8
-    for name in ("streams", "tables", "configs", "slot", "written")
+    for name in ("streams", "tables", "configs", "slot", "written", "notes")
 )

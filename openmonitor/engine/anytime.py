@@ -28,47 +28,54 @@ TINY = 1e-150
 
 
 @inlined
-def _rank(stream: Record, z: float, unit: float) -> tuple[int, int]:
-    """Sets the forecast, its band and the surprise. Returns the residual's cell, and its rank's row."""
+def _predict(stream: Record, unit: float) -> float:
+    """Sets what is expected, and its band. Returns the forecast that residuals are ranked about."""
     model, base, spread = stream.model, stream.base, stream.spread
     forecast = autoregression.forecast(model, stream.ring, stream.head)
     stream.last_forecast = forecast + model.bias
     stream.last_expected = base + spread * stream.last_forecast
     stream.lower = base + spread * (forecast + unit * model.lower)
     stream.upper = base + spread * (forecast + unit * model.upper)
-
-    residual = (z - forecast) / unit
-    place = ranks.position(residual)
-    stream.surprise = ranks.surprise(model.ranks, place)
-    chance, dither = ranks.uniforms(stream.count)
-    if model.dither:
-        place = ranks.position(residual + model.dither * (dither - 0.5))
-    cell = ranks.cell_of(place)
-    return cell, bets.row_of(ranks.rank(model.ranks, cell, chance))
+    return forecast
 
 
 @inlined
-def _bet(stream: Record, row: int) -> float:
+def _rank(stream: Record, residual: float) -> int:
+    """Sets the surprise, and returns the row of the residual's rank."""
     model = stream.model
-    last = (stream.ring[(stream.head - 1) & WRAP] - model.mean) / (model.sd + TINY)
-    keep = 1.0
-    if model.used and not (model.gaussian and model.count < RING):
-        keep -= clip(LEVERAGE_TOLL * ((1 + last * last) / model.sums[0] - 0.004), 0.0, 0.3)
-    return bets.bet(stream.evidence, row, last, stream.prior, stream.index - stream.previous, keep)
+    chance, dither = ranks.uniforms(stream.count)
+    place = ranks.position(residual)
+    cell = ranks.cell_of(ranks.position(residual + model.dither * (dither - 0.5)) if model.dither else place)
+    rank = ranks.rank(model.ranks, cell, chance)
+    stream.surprise = ranks.surprise(model.ranks, place)
+    if stream.run < 2 and not model.gaussian:
+        ranks.add(model.ranks, cell)
+    return bets.row_of(rank)
 
 
 @inlined
-def _hear_rivals(stream: Record, tables: Record, row: int, noise: float, swing: float) -> None:
+def _bet(stream: Record, row: int, last: float, leverage: float) -> float:
+    model, toll = stream.model, 0.0
+    if model.used and not (model.gaussian and model.count < RING):
+        toll = clip(LEVERAGE_TOLL * (leverage * (1 + 3 * model.lopsided) - 0.004), 0.0, 0.3)
+    return bets.bet(stream.evidence, row, last, stream.prior, stream.index - stream.previous, 1 - toll)
+
+
+@inlined
+def _hear_rivals(
+    stream: Record, tables: Record, row: int, per_noise: float, swing: float, unrest: float
+) -> None:
     model, score = stream.model, bets.SCORES[row]
     lags = autoregression.rival_difference(model, stream.ring, stream.head)
     rivals.observe(stream.order_rival, clip(lags, -4.0, 4.0), score)
-    unrest = (stream.volatility - model.size) / (model.size + TINY)
     rivals.observe(stream.volatility_rival, clip(unrest, -1.0, 1.0), bets.SIZE_SCORES[row])
     if stream.line.slope:
         trended = trend.at(stream.line, stream.clock.now) + swing
-        rivals.observe(stream.line.rival, clip((trended - stream.last_expected) / noise, -4.0, 4.0), score)
+        rivals.observe(
+            stream.line.rival, clip((trended - stream.last_expected) * per_noise, -4.0, 4.0), score
+        )
     if stream.cycled:
-        cycles.compete(tables, stream.last_expected - stream.base, noise, score)
+        cycles.compete(tables, stream.last_expected - stream.base, per_noise, score)
 
 
 @inlined
@@ -82,6 +89,26 @@ def _smooth(stream: Record, y: float, z: float) -> None:
 
 
 @inlined
+def _test(
+    stream: Record, tables: Record, config: Record, desk: Record, y: float, z: float, swing: float
+) -> float:
+    """Holds the value against the model, and returns what the bets on each value have won so far."""
+    model = stream.model
+    last = (stream.ring[(stream.head - 1) & WRAP] - model.mean) * model.per_sd
+    leverage = (1 + last * last) * model.per_row
+    unit = model.scale * math.sqrt(1 + min(leverage, 4.0)) if model.gaussian else fitting.unit(stream)
+    per_unit, unrest = 1 / unit, (stream.volatility - model.size) / (model.size + TINY)
+    residual = (z - _predict(stream, unit)) * per_unit
+    outliers.screen(stream, config, desk, y, z)
+    row = _rank(stream, residual)
+    _smooth(stream, y, z)
+    _hear_rivals(
+        stream, tables, row, per_unit / stream.spread if stream.seasonal else per_unit, swing, unrest
+    )
+    return _bet(stream, row, last, leverage)
+
+
+@inlined
 def _observe(stream: Record, tables: Record, config: Record, desk: Record, y: float) -> None:
     model = stream.model
     outliers.repair(stream, y)
@@ -90,20 +117,13 @@ def _observe(stream: Record, tables: Record, config: Record, desk: Record, y: fl
     swing = baseline.locate(stream, tables)
     z = (y - stream.base) / stream.spread if stream.seasonal else y - stream.base
 
+    ties.observe(stream.ties, abs(y - stream.last), stream.count, stream.prior)
     won = 0.0
     if model.summed:
-        unit = fitting.unit(stream)
-        cell, row = _rank(stream, z, unit)
-        outliers.screen(stream, config, desk, y, z)
-        if stream.run < 2 and not model.gaussian:
-            ranks.add(model.ranks, cell)
-        won = _bet(stream, row)
-        _hear_rivals(stream, tables, row, stream.spread * unit, swing)
-        _smooth(stream, y, z)
+        won = _test(stream, tables, config, desk, y, z, swing)
     else:
         stream.last_expected = stream.last if stream.count > stream.views.begun else math.nan
         stream.lower, stream.upper, stream.surprise = math.nan, math.nan, 0.0
-    ties.observe(stream.ties, abs(y - stream.last), stream.count, stream.prior)
     baseline.remember(stream, y, swing)
     stream.last = y
     stream.ring[stream.head & WRAP] = z

@@ -26,34 +26,45 @@ def forecast(model: Record, series: Any, t: int) -> float:
 
 
 @summing
+def _sum(series: Any, start: int, stop: int) -> float:
+    total = 0.0
+    for t in range(start, stop):
+        total += series[np.uint64(t)]  # unsigned: no test for a negative index
+    return total
+
+
+@summing
 def _product(series: Any, start: int, stop: int, lag: int) -> float:
     total = 0.0
     for t in range(start, stop):
-        total += series[np.uint64(t)] * series[np.uint64(t - lag)]  # unsigned: no test for a negative index
+        total += series[np.uint64(t)] * series[np.uint64(t - lag)]
     return total
 
 
 @occasional
 def accumulate(model: Record, series: Any, stop: int) -> None:
-    """Adds a row for each of `series[depth:stop]`, which are measured from the centre.
+    """Adds a row for each of `series[depth:stop]`, which are measured from the centre."""
+    if model.depth == LAGS:  # as a constant, it lets the loops unroll
+        _add_rows(model.sums, series, LAGS, stop)
+    else:
+        _add_rows(model.sums, series, model.depth, stop)
 
-    Moving both factors one lag back changes a sum of products only at its two ends.
-    """
-    start, sums = model.depth, model.sums
+
+@inlined
+def _add_rows(sums: Any, series: Any, start: int, stop: int) -> None:
+    """Moving both factors one lag back changes a sum of products only at its two ends."""
     sums[0] += stop - start
-    total = 0.0
-    for t in range(start, stop):
-        total += series[t]
+    total = _sum(series, start, stop)
     sums[at(VALUE, 0)] += total
     for lag in range(1, start + 1):
-        total += series[start - lag] - series[stop - lag]
+        total += series[start - lag] - series[np.uint64(stop - lag)]
         sums[at(lag, 0)] += total
     for apart in range(start + 1):
         total = _product(series, start, stop, apart)
         sums[at(VALUE, apart if apart else VALUE)] += total
         for lag in range(1, start - apart + 1):
             total += series[start - lag] * series[start - lag - apart]
-            total -= series[stop - lag] * series[stop - lag - apart]
+            total -= series[np.uint64(stop - lag)] * series[np.uint64(stop - lag - apart)]
             sums[at(lag + apart, lag)] += total
 
 
@@ -99,7 +110,10 @@ def _first_lag_cost(model: Record) -> float:
     """
     rows = model.sums[0]
     spikiness = clip(model.noise / (model.size + 1e-150) - 1.35, 0.0, 1.0)
-    return float(min(math.log(rows), rows / 64) + (24 * spikiness + 8 * model.dither) * min(rows / 64, 1.0))
+    return float(
+        min(math.log(rows), rows / 64)
+        + (24 * spikiness + 12 * max(model.dither > 0, model.lopsided)) * min(rows / 64, 1.0)
+    )
 
 
 @inlined
@@ -124,6 +138,7 @@ def solve(model: Record, factor: Any) -> None:
     mean = model.sums[at(VALUE, 0)] / rows
     squares = max(model.sums[at(VALUE, VALUE)] - rows * mean * mean, 0.0)
     model.mean, model.sd = model.centre + mean, math.sqrt(squares / max(rows - 1, 1.0))
+    model.per_sd, model.per_row = 1 / (model.sd + 1e-150), 1 / rows
 
     # Schwarz's criterion, as a factor on the residual sum of squares.
     per_lag = rows ** (1 / rows)

@@ -68,7 +68,7 @@ def use_trend(stream: Record, tables: Record, active: bool) -> None:
         cycles.move(tables, -average if active else trend.at(line, stream.clock.now))
         cycles.forget_rivals(tables)
     if active:
-        line.adopted, line.since = line.count, 0.0
+        line.adopted = line.seen
     rivals.clear(line.rival)
 
 

@@ -18,7 +18,7 @@ SHARE = 0.82  # of the prior; the rest is for the rival forecasts, a stuck value
 HORIZON = 1000.0  # the prior on when trouble starts falls as (1 + t / HORIZON)^-1.5
 
 _SIDE = 48  # rows on each side of the median: four to each halving of the tail probability
-_HALF = int(np.float32(0.5).view(np.int32)) >> 21
+_HALF = int(np.float64(0.5).view(np.int64)) >> 50
 _LAST_SIZES = np.arange(-5.5, 6) * 0.4  # the last value, in standard deviations
 
 
@@ -56,8 +56,8 @@ CHALLENGERS = [
 ]
 
 
-def _tables() -> tuple[Any, Any, Any, Any]:
-    tails = (np.arange(_HALF - _SIDE + 1, _HALF, dtype=np.int32) << 21).view(np.float32).astype(float)
+def _tables() -> tuple[Any, ...]:
+    tails = (np.arange(_HALF - _SIDE + 1, _HALF, dtype=np.int64) << 50).view(np.float64)
     edges = np.concatenate([[0], tails, [0.5], 1 - tails[::-1], [1]])
     widths = np.diff(edges)
     normal = NormalDist()
@@ -69,7 +69,8 @@ def _tables() -> tuple[Any, Any, Any, Any]:
         )
 
     bets = np.empty((len(_LAST_SIZES), len(widths), LANES))
-    starts = np.empty(bets.shape)
+    jumps = np.empty(bets.shape[1:])
+    shares = np.array([c.share for c in CHALLENGERS]) * SHARE / sum(c.share for c in CHALLENGERS)
     for lane, c in enumerate(CHALLENGERS):
         if c.tail:
             inside = edges[:-1] >= 1 - c.tail if c.tail > 0 else edges[1:] <= -c.tail
@@ -78,27 +79,26 @@ def _tables() -> tuple[Any, Any, Any, Any]:
             bets[..., lane] = [ratios(c.memory * size) for size in _LAST_SIZES]
         else:
             bets[..., lane] = ratios(c.shift, c.stretch)
-        starts[..., lane] = c.share * (
-            (1 - c.jump) * bets[..., lane] + c.jump * ratios(np.sign(c.shift) * 3.5)
-        )
-    starts *= SHARE / sum(c.share for c in CHALLENGERS)
-    table = np.maximum(np.stack([bets, starts], axis=2) * math.exp(-TOLL), 1e-9).astype(np.float32)
+        jumps[:, lane] = shares[lane] * c.jump * ratios(np.sign(c.shift) * 3.5)
+        shares[lane] *= 1 - c.jump
+    tolled = (np.maximum(table * math.exp(-TOLL), 1e-9).astype(np.float32) for table in (bets, jumps))
     middles = (edges[:-1] + edges[1:]) / 2
     signed = np.array([normal.inv_cdf(p) for p in middles])
     folded = np.array([normal.inv_cdf(abs(2 * p - 1)) for p in middles])
-    return table, signed, folded - folded @ widths, widths
+    return *tolled, shares.astype(np.float32), signed, folded - folded @ widths, widths
 
 
+# A challenger's share of the prior starts with an ordinary bet, or else with one of the JUMPS.
 # SCORES is each row's normal score, SIZE_SCORES that of its distance from the median, WIDTHS its chance.
-TABLE, SCORES, SIZE_SCORES, WIDTHS = _tables()
+BETS, JUMPS, SHARES, SCORES, SIZE_SCORES, WIDTHS = _tables()
 _CAUSES = np.array([c.cause for c in CHALLENGERS])
 
 
 @inlined
 def row_of(rank: float) -> int:
-    tail = np.float32(clip(min(rank, 1 - rank), 1e-9, 0.499))
-    depth = min(_HALF - 1 - (int(tail.view(np.int32)) >> 21), _SIDE - 1)
-    return _SIDE + depth if rank > 0.5 else _SIDE - 1 - depth
+    tail = np.float64(rank if rank < 1 - rank else 1 - rank).view(np.int64) >> 50
+    depth = max(min(_HALF - 1 - int(tail), _SIDE - 1), 0)
+    return _SIDE + (depth ^ (int(np.float64(rank - 0.5).view(np.int64)) >> 63))  # mirrored below the median
 
 
 @inlined
@@ -115,12 +115,13 @@ def bet(evidence: Record, row: int, last: float, start: float, steps: int, keep:
     `last` is the last value in standard deviations, `start` the prior, `steps` the distance from it.
     `keep` is what a further toll leaves of each bet.
     """
-    size = int(clip(last * 2.5 + 6, 0.0, 11.0))
+    size, at = np.uint64(int(clip(last * 2.5 + 6, 0.0, 11.0))), np.uint64(row)
     total = np.float32(0)
     for lane in range(LANES):
-        wealth, ratio = evidence.wealth[lane], TABLE[size, row, 0, lane] * np.float32(keep)
-        evidence.aged[lane] = (evidence.aged[lane] + wealth * np.float32(steps)) * ratio
-        evidence.wealth[lane] = wealth * ratio + np.float32(start) * TABLE[size, row, 1, lane]
+        wealth, ratio = evidence.wealth[lane] * np.float32(keep), BETS[size, at, lane]
+        evidence.aged[lane] = (evidence.aged[lane] * np.float32(keep) + wealth * np.float32(steps)) * ratio
+        stake = wealth + np.float32(start) * SHARES[lane]
+        evidence.wealth[lane] = stake * ratio + np.float32(start) * JUMPS[at, lane]
         total += evidence.wealth[lane]
     return float(total)
 

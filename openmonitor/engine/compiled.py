@@ -1,4 +1,4 @@
-"""The two functions that Python calls, around the one step that they share.
+"""The functions that Python calls: one value or many, around the one step that they share.
 
 They take addresses and check nothing: only `openmonitor.store` calls them, with arrays that it made.
 """
@@ -13,7 +13,7 @@ import numba
 import numpy as np
 
 from openmonitor.engine import anytime, clock, notes, paper
-from openmonitor.engine.jit import Record, clip, kernel, occasional, reader_of
+from openmonitor.engine.jit import Record, clip, inlined, kernel, reader_of
 from openmonitor.engine.records import ANYTIME, CONFIG, DESK, NOTES, STREAM, TABLES
 
 LARGEST = 1e140  # larger values count as this, so that their squares are finite
@@ -22,7 +22,7 @@ NEEDS_TABLES = -1
 _desk, _stream, _tables, _config = map(reader_of, (DESK, STREAM, TABLES, CONFIG))
 
 
-@occasional
+@inlined
 def _step(desk: Record, slot: int, value: float, time: float) -> bool:
     """False if the value is missing."""
     stream = _stream(desk.streams, slot)
@@ -53,13 +53,15 @@ def _one(address: int, value: float, time: float) -> int:
     return int(desk.written)
 
 
-def _many(address: int, start: int, slots: Any, values: Any, times: Any, out: Any) -> int:
-    """Steps rows from `start` until they end or the notes are full; returns the next row.
+def _many(address: int, start: int, order: Any, slots: Any, values: Any, times: Any, out: Any) -> int:
+    """Steps the rows in `order` from `start`, until they end or the notes are full; returns where.
 
-    Without `slots` every row is the desk's current stream's, and without `times` none has a time.
+    Without an `order` the rows go as they stand. Without `slots` every row is the desk's current
+    stream's, and without `times` none has a time.
     """
     desk = _desk(address, 0)
-    for row in range(start, len(values)):
+    for place in range(start, len(values)):
+        row = np.uint64(order[place] if len(order) else place)
         desk.row = row
         slot = slots[row] if len(slots) else desk.slot
         present = _step(desk, slot, values[row], times[row] if len(times) else math.nan)
@@ -70,8 +72,30 @@ def _many(address: int, start: int, slots: Any, values: Any, times: Any, out: An
         out[3, row] = stream.lower if present else math.nan
         out[4, row] = stream.upper if present else math.nan
         if desk.written > NOTES - notes.MOST_A_STEP:
-            return row + 1
+            return place + 1
     return len(values)
+
+
+@kernel
+def by_stream(slots: Any, streams: int) -> Any:
+    """An order that takes each stream's rows together while its record is in the cache: a counting sort.
+
+    It sorts a stretch of rows at a time, so that their columns stay in the cache too.
+    """
+    order, starts = np.empty(len(slots), np.int64), np.empty(streams, np.int64)
+    for first in range(0, len(slots), 64 * streams):
+        stretch = range(first, min(first + 64 * streams, len(slots)))
+        for slot in range(streams):
+            starts[slot] = 0
+        for row in stretch:
+            starts[slots[row]] += 1
+        place = first
+        for slot in range(streams):
+            starts[slot], place = place, place + starts[slot]
+        for row in stretch:
+            order[starts[slots[row]]] = row
+            starts[slots[row]] += 1
+    return order
 
 
 _one_kernel: Any = kernel(_one, nogil=False, _nrt=False, no_cfunc_wrapper=True)
@@ -91,7 +115,13 @@ def many() -> Callable[..., int]:
     def column(kind: Any) -> Any:
         return numba.types.Array(numba.from_dtype(np.dtype(kind)), 1, "C", readonly=True)
 
-    columns = column(np.int32), column(np.float64), column(np.float64), numba.float64[:, ::1]
+    columns = (
+        column(np.int64),
+        column(np.int32),
+        column(np.float64),
+        column(np.float64),
+        numba.float64[:, ::1],
+    )
     entry: Callable[..., int] = _many_kernel.compile((numba.int64, numba.int64, *columns))
     return entry
 

@@ -33,9 +33,9 @@ def _offer(tables: Record, period: float, gap: float, most_bins: float, anchor: 
         start += tables.cycles[slot].bins
     cycle = tables.cycles[tables.slots]
     tables.slots += 1
-    cycle.period, cycle.frequency, cycle.anchor, cycle.counted = period, 1 / period, anchor, counted
+    cycle.period, cycle.anchor, cycle.counted = period, anchor, counted
     cycle.start, cycle.bins = start, int(clip(min(values, most_bins) + 0.5, 1.0, BINS - start))
-    cycle.sparseness = min(cycle.bins / values, 1.0)
+    cycle.width, cycle.sparseness = period / cycle.bins, min(cycle.bins / values, 1.0)
     _forget(tables, cycle)
 
 
@@ -60,7 +60,7 @@ def lay_out(tables: Record, clock: Record, config: Record) -> None:
 @occasional
 def _forget(tables: Record, cycle: Record) -> None:
     rivals.clear(cycle.rival)
-    cycle.active, cycle.bin, cycle.filled = False, cycle.start, 0
+    cycle.active, cycle.filled, cycle.visits, cycle.until = False, 0, 0, -math.inf
     cycle.average = cycle.drift = cycle.visit_total = cycle.visit_count = cycle.errors = cycle.flat_errors = (
         0.0
     )
@@ -80,15 +80,32 @@ def forget_rivals(tables: Record) -> None:
 def _end_visit(tables: Record, cycle: Record) -> None:
     """A bin learns when the stream leaves it, so that a change cannot hide in its own bin."""
     if cycle.visit_count > 0:
-        visits, seen = tables.visits[cycle.bin], cycle.visit_total / cycle.visit_count
+        place, visits = np.uint64(cycle.bin), cycle.visits
         if visits == 0:
             cycle.filled += 1
-            tables.heights[cycle.bin] = cycle.average
-        change = (seen - tables.heights[cycle.bin]) / (visits + 1)
-        tables.heights[cycle.bin] += change
-        tables.visits[cycle.bin] = min(visits + 1, VISITS)
+        height = cycle.height if visits else cycle.average
+        change = (cycle.visit_total - height * cycle.visit_count) / (cycle.visit_count * (visits + 1))
+        tables.heights[place], tables.visits[place] = height + change, min(visits + 1, VISITS)
         cycle.average += change / cycle.filled
         cycle.visit_total = cycle.visit_count = 0.0
+
+
+@inlined
+def _enter(tables: Record, cycle: Record, moment: float) -> None:
+    """Nearly always the next bin, which is much quicker to find than a phase."""
+    _end_visit(tables, cycle)
+    if cycle.until <= moment < cycle.until + cycle.width and cycle.bin + 1 < cycle.start + cycle.bins:
+        cycle.bin += 1
+        cycle.until += cycle.width
+    else:
+        number = np.floor((moment - cycle.anchor) / cycle.width)
+        cycle.bin = cycle.start + int(
+            clip(number - np.floor(number / cycle.bins) * cycle.bins, 0.0, cycle.bins - 1.0)
+        )
+        cycle.until = cycle.anchor + (number + 1) * cycle.width
+    cycle.visits = tables.visits[np.uint64(cycle.bin)]
+    if cycle.visits:  # otherwise the last bin's height stands in
+        cycle.height = tables.heights[np.uint64(cycle.bin)]
 
 
 @inlined
@@ -97,18 +114,14 @@ def locate(tables: Record, time: float, index: int) -> tuple[float, float]:
     height = average = 0.0
     tables.inflation = 1.0
     for slot in range(tables.slots):
-        cycle = tables.cycles[slot]
-        turns = ((index if cycle.counted else time) - cycle.anchor) * cycle.frequency
-        place = cycle.start + int(clip((turns - np.floor(turns)) * cycle.bins, 0.0, cycle.bins - 1.0))
-        if place != cycle.bin:
-            _end_visit(tables, cycle)
-            cycle.bin = place
-            if tables.visits[place]:  # otherwise the last bin's height stands in
-                cycle.height = tables.heights[place]
+        cycle = tables.cycles[np.uint64(slot)]
+        moment = index if cycle.counted else time
+        if not cycle.until - cycle.width <= moment < cycle.until:
+            _enter(tables, cycle, moment)
         if cycle.active:
             height += cycle.height
             average += cycle.average
-            tables.inflation += cycle.sparseness / max(tables.visits[place], 1)
+            tables.inflation += cycle.sparseness / max(cycle.visits, 1)
     return height, average
 
 
@@ -120,13 +133,13 @@ def spread(tables: Record, height: float, gaussian: bool) -> float:
 
 
 @inlined
-def compete(tables: Record, expected: float, noise: float, score: float) -> None:
+def compete(tables: Record, expected: float, per_noise: float, score: float) -> None:
     """Each rival bets on where it differs from the `expected` remainder, less what it always differs by."""
     for slot in range(tables.slots):
         cycle = tables.cycles[slot]
-        if not cycle.active and tables.visits[cycle.bin]:
-            difference = clip((cycle.height - expected) / noise, -100.0, 100.0) - cycle.drift
-            cycle.drift += difference / 32
+        if not cycle.active and cycle.visits:
+            difference = clip((cycle.height - expected) * per_noise, -100.0, 100.0) - cycle.drift
+            cycle.drift += difference * (1 / 32)
             rivals.observe(cycle.rival, difference, score)
 
 
@@ -138,7 +151,7 @@ def learn(tables: Record, remainder: float, frozen: bool) -> None:
         if not cycle.active:
             cycle.visit_total += remainder
             cycle.visit_count += 1
-            if tables.visits[cycle.bin]:
+            if cycle.visits:
                 cycle.errors += (remainder - cycle.height) ** 2
                 cycle.flat_errors += (remainder - cycle.average) ** 2
         elif not frozen:
@@ -194,6 +207,8 @@ def move(tables: Record, shift: float) -> None:
             for place in range(cycle.start, cycle.start + cycle.bins):
                 tables.heights[place] += shift
                 tables.visits[place] = min(tables.visits[place], 1)
+            cycle.visits = min(cycle.visits, 1)
+            cycle.visit_total += shift * cycle.visit_count
             cycle.height += shift
             cycle.average += shift
             shift = 0.0

@@ -40,7 +40,7 @@ def weigh(stream: Record, tables: Record) -> tuple[int, int, float]:
     model, line, incident = stream.model, stream.line, stream.incident.open
     cause, chosen, most = ORDER, 0, 0.0
     if model.rival_order and not incident:
-        most = ORDER_SHARE * rivals.evidence(stream.order_rival, model.count)
+        most = ORDER_SHARE * rivals.evidence(stream.order_rival, model.count, 1.5 * rivals.MEMORY)
     total = most
     if not (stream.volatile or incident):
         found = VOLATILITY_SHARE * rivals.evidence(stream.volatility_rival, model.count)
@@ -48,7 +48,7 @@ def weigh(stream: Record, tables: Record) -> tuple[int, int, float]:
         cause, most = (VOLATILITY, found) if found > most else (cause, most)
 
     rough = stream.restless or stream.troubled or incident or model.count < 256
-    needed = TREND_EXPLAINS_INCIDENT if incident else TREND_EXPLAINS if rough else 0.0
+    needed = TREND_EXPLAINS_INCIDENT if incident else TREND_EXPLAINS if rough else 400 / (500 + line.count)
     if not line.active and trend.ready(line, stream.clock.gap) and trend.explained(line) > needed:
         found = TREND_SHARE * rivals.evidence(line.rival, model.count)
         total += found

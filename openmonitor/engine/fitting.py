@@ -11,8 +11,9 @@ from openmonitor.engine.jit import Record, clip, inlined, occasional
 from openmonitor.engine.records import CELLS, LAGS, RING, WRAP
 
 FIRST = 8  # values before there is a model
+YOUTH = (12, 18, 26, 36, 46)  # counts at which it is fitted afresh, as it is when the ring is full
 BLOCK = 32
-DITHER = 1.5  # in noise units, for tied or lopsided residuals: it keeps ranks steady as the fit moves
+DITHER = 1.5  # in noise units, on a stream with many ties: it keeps ranks steady as the fit moves
 RESTLESS_MEMORY = 2048.0  # values; a stream that no model fits is described by its recent past
 
 
@@ -34,7 +35,7 @@ def unit(stream: Record) -> float:
 
 @inlined
 def follow_volatility(stream: Record, size: float) -> None:
-    stream.volatility += (size - stream.volatility) / 12
+    stream.volatility += (size - stream.volatility) * (1 / 12)
 
 
 @inlined
@@ -48,6 +49,8 @@ def _without_glitches(desk: Record, count: int) -> float:
         third_low, second_low = min(third_low, max(second_low, value)), min(second_low, max(low, value))
         high, low = max(high, value), min(low, value)
     middle, room = third_low + (third_high - third_low) / 2, (4 + 100 / count) * (third_high - third_low)
+    if room == 0:  # nearly all are equal, and two others are no glitch
+        room = 100 * max(second_high - second_low, min(high - middle, middle - low))
     for place in range(count):
         if abs(desk.recent[place] - middle) > room:
             desk.recent[place] = middle
@@ -74,9 +77,8 @@ def reseed(stream: Record, desk: Record) -> None:
         return
     rounding = 1e-14 * (abs(model.centre) + abs(stream.base / stream.spread)) + 1e-6 * model.sd + 1e-150
     model.scale = max(1.25 * model.size, rounding)
-    model.dither = DITHER * (
-        1.0 if repeats > count / 8 else clip(4 * abs(lopsided) / squares - 0.9, 0.0, 1.0)
-    )
+    model.dither = DITHER if repeats > count / 8 else 0.0
+    model.lopsided = clip(4 * abs(lopsided) / squares - 0.9, 0.0, 1.0)
 
     for cell in range(CELLS):
         model.ranks.upto[cell] = 0
@@ -93,7 +95,7 @@ def reseed(stream: Record, desk: Record) -> None:
 def set_band(model: Record, sigma: float) -> None:
     if model.gaussian:
         model.intercept, model.bias = model.intercept + model.bias, 0.0
-        model.scale = sigma * math.sqrt(1 + (model.used + 1) / model.sums[0])
+        model.scale = sigma
     model.lower, model.upper = ranks.quantile(model.ranks, 0.005), ranks.quantile(model.ranks, 0.995)
     counted = model.ranks.upto[CELLS - 1]
     if counted < 200:  # too few residuals to show their own tails
@@ -157,7 +159,7 @@ def _out_of_focus(model: Record) -> bool:
     """The residuals have left the part of the histogram whose cells suit them."""
     low, high = ranks.quantile(model.ranks, 0.02), ranks.quantile(model.ranks, 0.98)
     blurred = high - low < 0.6 and model.size > 1e-4 * model.scale
-    return bool(blurred or max(-low, high) > 55 or abs(model.bias) > 2 * model.scale)
+    return bool(blurred or max(-low, high) > 52 or abs(model.bias) > 2 * model.scale)
 
 
 @inlined
@@ -166,6 +168,14 @@ def _refit_is_due(model: Record, doubted: bool) -> bool:
     if not doubted:
         return bool(model.count >= model.refit)
     return bool(model.count < 1024 or model.sd > 4 * model.noise or model.count >= model.refit + 4 * BLOCK)
+
+
+@inlined
+def _next_in_youth(count: int) -> int:
+    for due in YOUTH:
+        if due > count:
+            return due
+    return RING
 
 
 @occasional
@@ -187,6 +197,6 @@ def learn_block(stream: Record, config: Record, desk: Record, doubted: bool) -> 
         set_band(model, config.sigma)
         model.refit = model.count + min(model.count // 8, 256)
     if model.count < RING:
-        model.due = min(model.count + model.count // 3 + 1, RING)
+        model.due = _next_in_youth(model.count)
     else:
         model.due = model.count + (BLOCK if model.count >= 4 * RING else BLOCK // 2)

@@ -24,6 +24,7 @@ from openmonitor.engine.records import (
 NEAR = 0.4  # of the way from the old mean to the incident's; nearer than this counts towards recovery
 SURE = 12.0  # about the nats that a recovery needs
 OUTAGE = 48  # values outside the past range; a shorter incident on a restless stream is a burst
+FLAPPING = 200  # values; a change this soon after a recovery shows that the old model does not fit
 MATURE = 1500  # values; before these, a restless stream's range is too young to call anything an outage
 
 
@@ -48,10 +49,11 @@ def begin(stream: Record, config: Record, desk: Record, cause: int, onset: int) 
     """Reports a change. Inside an incident, it also restarts the wait to relearn."""
     incident, model, ties = stream.incident, stream.model, stream.ties
     values = min(stream.index - onset, stream.head)
-    if cause == STUCK or (ties.run >= values and ties.run > ties.longest > 0):
+    if cause == STUCK:
         ties.reported, ties.wealth = True, 0.0
     if not incident.open:
         copy(stream.kept, model)
+        stream.restless |= incident.count > 0 and stream.count - incident.count < FLAPPING
         incident.open, incident.cause, incident.onset, incident.restless = True, cause, onset, stream.restless
         incident.values, incident.beyond = min(values, RING), 0
         incident.total = incident.values * moves.recent(stream, model, cause, values)
@@ -100,7 +102,7 @@ def _has_recovered(stream: Record) -> bool:
     change = incident.total / incident.values - usual
     way, variance = ((statistic - usual) / change, _variance(stream) / change**2) if change else (0.0, 0.0)
     slack = NEAR + 4 * math.sqrt(variance)
-    if way < -slack - 0.6:  # past the old normal and out on the other side
+    if way < -slack - 0.6 or stream.ties.reported:  # out on the other side of the old normal, or stuck
         way = 1.0
     incident.recovery += min(NEAR - way, slack)
 
@@ -120,6 +122,7 @@ def _recover(stream: Record) -> None:
     """An outage has taught nothing. A restless stream's burst counts as seen once."""
     incident, model = stream.incident, stream.model
     copy(model, stream.kept)
+    incident.count = stream.unsettled = stream.count
     stream.sizes, stream.volatility = 0.0, model.size
     model.summed, model.due = model.count, model.count + fitting.BLOCK // 2
     if model.count <= RING:
@@ -166,4 +169,4 @@ def follow(stream: Record, tables: Record, config: Record, desk: Record) -> None
         end(stream, desk, RELEARNED)
         _relearn(stream, tables)
     elif not incident.warned and values % 16 == 0:  # a change too small to warn of may have grown
-        _announce(stream, config, desk, incident.cause, incident.onset, clip(values, 16, RING))
+        _announce(stream, config, desk, incident.cause, incident.onset, min(values, RING))

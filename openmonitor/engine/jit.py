@@ -3,7 +3,8 @@
 import hashlib
 import inspect
 from collections.abc import Callable
-from functools import cache
+from contextlib import suppress
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -14,6 +15,14 @@ from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Record = Any  # one element of a dtype in records.py; numba gives it its fields as attributes
+
+
+def _add_module(library: Any, module: Any) -> None:
+    """Left to itself, LLVM would inline the rare paths too, and crowd the common one."""
+    for function in module.functions:
+        if not function.is_declaration and "alwaysinline" not in function.attributes:
+            function.attributes.add("noinline")
+    type(library).add_ir_module(library, module)
 
 
 class _PartCompiler(Compiler):  # type: ignore[misc]
@@ -27,6 +36,7 @@ class _PartCompiler(Compiler):  # type: ignore[misc]
         library = target.codegen().create_library("part")
         library._optimize_final_module = lambda: None
         library._finalize_final_module = lambda: setattr(library, "_finalized", True)
+        library.add_ir_module = partial(_add_module, library)
         super().__init__(typing, target, library, *rest)
 
     def compile_extra(self, function: Any) -> Any:
@@ -60,7 +70,7 @@ def summing(function: Function) -> Function:
 
 def occasional(function: Function) -> Function:
     """A part that most steps skip, kept out of line."""
-    return cast(Function, numba.njit(function, **_PART))
+    return cast(Function, numba.njit(function, forceinline=False, fastmath={"contract"}, **_PART))
 
 
 def kernel(function: Function, **options: Any) -> Function:
@@ -68,10 +78,8 @@ def kernel(function: Function, **options: Any) -> Function:
     # numba's cache notices an edit to the function's own file only, so the name carries the rest.
     function.__qualname__ += "_" + _digest(Path(inspect.getfile(function)).parent)
     compiled = numba.njit(function, **{"nogil": True, "error_model": "numpy", **options})
-    try:
+    with suppress(RuntimeError):  # neither the package's folder nor the user's cache folder can be written
         compiled.enable_caching()
-    except RuntimeError:  # neither the package's folder nor the user's cache folder can be written
-        pass
     return cast(Function, compiled)
 
 

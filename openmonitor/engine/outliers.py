@@ -3,7 +3,7 @@
 from openmonitor.engine import moves, notes, ranges
 from openmonitor.engine.jit import Record, inlined, occasional
 from openmonitor.engine.ranges import REMAINDER, VALUE
-from openmonitor.engine.records import LEVEL, OUTLIER, WRAP
+from openmonitor.engine.records import LEVEL, OUTLIER, RING, WRAP
 
 FAR = 5.5  # noise units; Gaussian noise gets this far once in 25 million values
 SETTLING = 32  # values that a model gets after a change, before it is held to a range again
@@ -16,7 +16,7 @@ def screen(stream: Record, config: Record, desk: Record, y: float, z: float) -> 
     if ranges.outside(views, VALUE, y) or ranges.outside(views, REMAINDER, remainder):
         _examine(stream, config, desk, y, z)
     else:
-        stream.run = 0
+        stream.run = stream.stay = 0
     ranges.note(views, VALUE, y)
     ranges.note(views, REMAINDER, remainder)
 
@@ -26,13 +26,18 @@ def _examine(stream: Record, config: Record, desk: Record, y: float, z: float) -
     model, views, expected = stream.model, stream.views, stream.last_expected
     far = FAR * (1 + 10 / model.count)
     far_out = abs(z - stream.last_forecast) > far * max(model.noise, model.scale)
+    stays = stream.run > 0 and (z - model.mean) / stream.leap > 0.75
     if stream.run or stream.restless:  # the lags may have followed it out
-        far_out |= abs(z - model.mean) > far * model.sd + model.scale
+        far_out |= stays or abs(z - model.mean) > far * model.sd + model.scale
     if not far_out or (stream.incident.open and model.count < SETTLING):
-        stream.run = 0
+        stream.run = stream.stay = 0
         return
     stream.run += 1
+    stream.stay, stream.leap = (stream.stay + 1, stream.leap) if stays else (1, z - model.mean)
     news = views.spikes < 2 or not views.least[REMAINDER] <= y - stream.base <= views.most[REMAINDER]
+    news &= (
+        views.high[REMAINDER] > views.low[REMAINDER] or model.watched >= RING
+    )  # flat so far is no range yet
     if stream.run == 1 and news and moves.matters(config, LEVEL, expected, y, expected):
         views.spikes += 1
         note = notes.write(stream, desk, OUTLIER, -1, -1, False)

@@ -1,6 +1,6 @@
 """A residual's rank among earlier ones, from a small histogram. It is uniform under any noise law.
 
-Cells are an eighth of a unit wide at the centre and widen with distance, out to 60 units.
+Cells are an eighth of a unit wide at the centre and widen with distance, out to 56 units.
 """
 
 import math
@@ -10,24 +10,32 @@ import numpy as np
 from openmonitor.engine.jit import Record, clip, inlined, occasional
 from openmonitor.engine.records import CELLS
 
-_CENTRE = CELLS / 2 + 0.5
-_STEPS = np.repeat(np.array([0, 1], np.uint16), CELLS)
 MOST = 60_000  # residuals; with a few hundred more, the counts would overflow
-_ONE = int(np.float32(1).view(np.int32))
+_STEPS = np.repeat(np.array([0, 1], np.uint16), CELLS)
+_ONE = int(np.float64(1).view(np.int64))
+_CELL = 1 << 49  # a float's bits are a piecewise linear logarithm, and this is an eighth of an octave
+_CENTRE = CELLS // 2 * _CELL + _CELL // 2
 
 
 @inlined
-def position(residual: float) -> float:
-    """The cell, and how far into it. A float's bits are a piecewise linear logarithm."""
-    octaves = (np.float32(1 + clip(abs(residual), 0.0, 60.0)).view(np.int32) - _ONE) * 2.0**-23
-    return _CENTRE + math.copysign(min(8 * float(octaves), _CENTRE - 1.01), residual) * 0.999
+def position(residual: float) -> int:
+    """The cell, and in the lower bits how far into it."""
+    size = abs(residual)
+    distance = np.float64(1 + (size if size < 56.0 else 56.0)).view(np.int64) - _ONE
+    sign = np.float64(residual).view(np.int64) >> 63  # all ones if negative: no branch to mispredict
+    return int(_CENTRE + ((distance ^ sign) - sign))
 
 
 @inlined
-def residual_at(place: float) -> float:
-    """The inverse of `position`."""
-    bits = np.int32(_ONE + abs(place - _CENTRE) / 0.999 * 2.0**20)
-    return math.copysign(float(np.int32(bits).view(np.float32)) - 1, place - _CENTRE)
+def cell_of(place: int) -> int:
+    return place >> 49
+
+
+@inlined
+def residual_at(cell: float) -> float:
+    """The inverse of `position`, from a cell and a fraction."""
+    distance = cell * _CELL - _CENTRE
+    return math.copysign(float(np.int64(_ONE + int(abs(distance))).view(np.float64)) - 1, distance)
 
 
 @inlined
@@ -41,24 +49,25 @@ def uniforms(count: int) -> tuple[float, float]:
 
 
 @inlined
-def cell_of(place: float) -> int:
-    return min(int(place), CELLS - 1)
+def _cell(ranks: Record, cell: int) -> tuple[float, float, float]:
+    """The residuals below a cell and in it, and the share of each."""
+    below, upto = ranks.upto[np.uint64(cell - 1)], ranks.upto[np.uint64(cell)]
+    return float(below), float(np.int64(upto) - np.int64(below)), 1 / (ranks.upto[CELLS - 1] + 1.0)
 
 
 @inlined
 def rank(ranks: Record, cell: int, chance: float) -> float:
     """Between 0 and 1; `chance` places the residual among the others in its cell."""
-    below = float(ranks.upto[cell - 1])
-    return float((below + chance * (ranks.upto[cell] - below + 1.0)) / (ranks.upto[CELLS - 1] + 1.0))
+    below, inside, share = _cell(ranks, cell)
+    return (below + chance + chance * inside) * share
 
 
 @inlined
-def surprise(ranks: Record, place: float) -> float:
+def surprise(ranks: Record, place: int) -> float:
     """One less the two-sided tail probability. It goes on rising past the largest residual so far."""
-    cell = cell_of(place)
-    below = float(ranks.upto[cell - 1])
-    passed = below + (place - cell) * (ranks.upto[cell] - below) + place * (1 / (CELLS + 1))
-    return float(min(abs(2 * passed / (ranks.upto[CELLS - 1] + 1.0) - 1), 1.0))
+    below, inside, share = _cell(ranks, cell_of(place))
+    passed = below + (place & (_CELL - 1)) * (1 / _CELL) * inside + place * (1 / (_CELL * (CELLS + 1)))
+    return abs(passed * (2 * share) - 1)
 
 
 @inlined

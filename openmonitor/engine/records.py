@@ -30,7 +30,10 @@ f4, f8, i4, i8, u1, flag = "<f4", "<f8", "<i4", "<i8", "u1", "?"
 
 
 def layout(**fields: Any) -> np.dtype[np.void]:
-    return np.dtype(list(fields.items()), align=True)
+    """A large record is padded to whole cache lines."""
+    dtype = np.dtype(list(fields.items()), align=True)
+    spare = -dtype.itemsize % 64 if dtype.itemsize > 2048 else 0
+    return np.dtype([*fields.items(), ("spare", u1, spare)], align=True) if spare else dtype
 
 
 CLOCK = layout(
@@ -63,30 +66,33 @@ MODEL = layout(
     ranks=RANKS,
     phi=(f8, LAGS),
     rival=(f8, LAGS),  # how the best higher order's coefficients differ, per unit of their effect
-    rival_gain=f8,  # its log evidence over the order in force, by Schwarz's criterion
-    first_lag=f8,  # its coefficient's posterior under the set's highest order
-    first_lag_sd=f8,
     centre=f8,  # subtracted from z before anything is summed
     intercept=f8,  # about the centre; residuals are ranked about this one
     bias=f8,  # what least squares would add to it
     mean=f8,
     sd=f8,
     noise=f8,  # the residuals' standard deviation
+    size=f8,  # their mean size
     scale=f8,  # the histogram's unit
-    dither=f8,
-    lower=f8,  # the 99% band, in that unit
-    upper=f8,
-    size=f8,  # the mean absolute residual
+    lower=f4,  # the 99% band, in that unit
+    upper=f4,
+    dither=f4,
+    lopsided=f4,  # from 0 to 1; the ranks of such residuals feel any error in the coefficients
+    per_sd=f8,  # reciprocals, which spare each step a division
+    per_row=f4,
+    rival_gain=f4,  # the rival order's log evidence over the one in force, by Schwarz's criterion
+    first_lag=f4,  # the first coefficient's posterior under the set's highest order
+    first_lag_sd=f4,
     count=i8,  # values seen
     summed=i8,  # of them, how many are in `sums`
     due=i8,  # the count at which the next block is learned
     refit=i8,  # and at which the coefficients are next solved
+    watched=i8,  # values since z last changed its meaning
     order=i4,  # the highest in the model set
     used=i4,  # the order in force
     rival_order=i4,
     depth=i4,  # how many lags `sums` covers
     gaussian=flag,  # the noise is the user's N(0, sigma²)
-    watched=i8,  # values since z last changed its meaning
     sums=(f8, TERMS * (TERMS + 1) // 2),  # the rows' products: a lower triangle, row by row
 )
 
@@ -119,8 +125,8 @@ LINE = layout(
     products=f8,
     value_squares=f8,
     slope=f8,
-    adopted=f8,  # the count when it last joined the model set
-    since=f8,  # and the values since
+    seen=f8,  # values, none of them faded
+    adopted=f8,  # how many there were when it last joined the model set
     block_count=f8,
     block_time=f8,
     block_value=f8,
@@ -133,7 +139,7 @@ INCIDENT = layout(
     restless=flag,  # before it
     cause=i4,
     onset=i8,
-    count=i8,  # the stream's count and clock at the latest change
+    count=i8,  # the stream's count and clock at the latest change or recovery
     at=f8,
     total=f8,  # the sum of the cause's statistic since the onset, and over how many values
     values=f8,
@@ -156,6 +162,10 @@ SCATTER = layout(
 )
 
 STREAM = layout(
+    # These two come first, so that their vectors start on a cache line.
+    evidence=EVIDENCE,
+    model=MODEL,
+    # What is reported.
     epsilon=f8,
     surprise=f8,
     expected=f8,
@@ -168,56 +178,61 @@ STREAM = layout(
     last_time=f8,
     index=i8,
     count=i8,
-    previous=i8,  # the index of the last value that was not missing
-    profile=i4,  # which configuration it follows
-    cycled=flag,  # its tables are in use
-    seasonal=flag,  # the model set has a cycle
-    volatile=flag,  # it has clustered volatility
-    restless=flag,  # it has any move within the past range
-    clock=CLOCK,
-    counter=COUNTER,
-    ties=TIES,
-    prior=f8,  # that trouble starts at this value
-    held=f8,  # epsilon stays at least this while an alert is open
-    rivalry=f8,  # the evidence of all rival forecasts
-    unsettled=i8,  # the count at which the model last failed to fit
-    volatility=f8,  # the recent mean absolute residual
-    sizes=f8,  # their sum in this block
-    last=f8,  # the last y, what was expected of it, and what is still to be learned from it
-    last_expected=f8,
-    remainder=f8,
-    deseasoned=f8,
-    learned_at=f8,
-    unlearned=flag,
-    run=i4,  # outliers in a row
-    last_forecast=f8,
-    troubled=flag,  # it has been restless
-    base=f8,
-    spread=f8,
-    order_rival=RIVAL,
-    volatility_rival=RIVAL,
-    line=LINE,
-    evidence=EVIDENCE,
-    views=VIEW,
-    model=MODEL,
-    head=i8,
-    ring=(f8, RING),
-    incident=INCIDENT,
-    kept=MODEL,  # the model from before the incident
-    lacking=i4,  # what the model set is missing and may not add: the cause plus 1
-    lacking_since=i8,
-    paper=PAPER,
-    scatter=SCATTER,  # an incident freezes it
     warnings=i4,
     infos=i4,
     extensions=i4,
     outliers=i4,
+    profile=i4,  # which configuration it follows
+    # What the model set has, beside the model's lags and the line.
+    lacking=i4,  # what it is missing and may not add: the cause plus 1
+    seasonal=flag,
+    volatile=flag,
+    restless=flag,  # any move within the past range
+    troubled=flag,  # it has been restless
+    cycled=flag,  # its tables are in use
+    # The last value.
+    unlearned=flag,  # the trend and the cycles have yet to learn its remainder
+    remainder=f8,
+    deseasoned=f8,
+    learned_at=f8,
+    previous=i8,  # its index
+    last=f8,  # its y, and what was expected as y and as z
+    last_expected=f8,
+    last_forecast=f8,
+    base=f8,
+    spread=f8,
+    run=i4,  # outliers in a row
+    stay=i4,  # the last of them that are about as far out as the first, on its side
+    leap=f8,  # how far that was
+    volatility=f8,  # the recent mean size of the residuals
+    sizes=f8,  # their sum in this block
+    # The evidence, beside the bets on each value.
+    prior=f8,  # that trouble starts at this value
+    held=f8,  # epsilon stays at least this while an alert is open
+    rivalry=f8,  # of all rival forecasts
+    order_rival=RIVAL,
+    volatility_rival=RIVAL,
+    ties=TIES,
+    views=VIEW,
+    line=LINE,
+    clock=CLOCK,
+    counter=COUNTER,
+    head=i8,  # how many values the ring has been given
+    ring=(f8, RING),
+    incident=INCIDENT,
+    # What few steps touch.
+    kept=MODEL,  # the model from before the incident
+    scatter=SCATTER,  # an incident freezes it
+    paper=PAPER,
+    lacking_since=i8,
+    unsettled=i8,  # the count at which the model last failed to fit
 )
 
 CYCLE = layout(
     rival=RIVAL,
     period=f8,
-    frequency=f8,
+    width=f8,  # of a bin
+    until=f8,  # when the current one ends
     anchor=f8,
     sparseness=f8,  # bins a value, up to 1
     height=f8,  # the table at the current bin
@@ -230,7 +245,8 @@ CYCLE = layout(
     start=i4,
     bins=i4,
     bin=i4,
-    filled=i4,
+    visits=i4,  # to the current bin
+    filled=i4,  # bins that have had one
     counted=flag,  # the period is in observations
     active=flag,
 )

@@ -22,11 +22,12 @@ def observe(rival: Record, difference: float, score: float) -> None:
 
 
 @inlined
-def evidence(rival: Record, count: int) -> float:
+def evidence(rival: Record, count: int, tolled: float = MEMORY / 2) -> float:
+    """After its youth a rival pays the toll on up to `tolled` values, so that a trifle never adds up."""
     weight = DOUBT + rival.information
     if rival.score <= 0 or rival.score**2 < 4 * weight:
         return 0.0  # far below any threshold, and not worth an exponential
-    nats = rival.score**2 / (2 * weight) - bets.TOLL * min(max(count - MEMORY / 2, 0.0), MEMORY / 2)
+    nats = rival.score**2 / (2 * weight) - bets.TOLL * min(max(count - MEMORY / 2, 0.0), tolled)
     still_to_come = bets.prior(count) / bets.prior(0)
     return still_to_come * math.sqrt(DOUBT / weight) * math.exp(min(nats, CEILING))
 

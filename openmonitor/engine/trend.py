@@ -26,7 +26,7 @@ def end_block(line: Record, memory: float) -> None:
         line.products = keep * (line.products + line.count * share * time * value)
         line.value_squares = keep * (line.value_squares + line.count * share * value * value)
         line.count = keep * line.count + line.block_count
-        line.since += line.block_count
+        line.seen += line.block_count
         line.time += share * time
         line.value += share * value
         line.slope = line.products / line.time_squares if line.time_squares > 0 else 0.0
@@ -42,17 +42,19 @@ def explained(line: Record) -> float:
 @inlined
 def ready(line: Record, gap: float) -> bool:
     """Part of a daily wave looks like a line too; and a line that was dropped must wait longer."""
-    return bool(line.count >= max(24 if gap >= 86000 or gap == 0 else 192, min(4 * line.adopted, 2000.0)))
+    return bool(line.seen >= max(24 if gap >= 86000 or gap == 0 else 192, 4 * line.adopted))
 
 
 @inlined
 def established(line: Record) -> bool:
     """It has held for longer than it took to find, and still matters."""
-    return bool(line.since > 1.5 * line.adopted and explained(line) > 0.3)
+    return bool(line.seen > 2.5 * line.adopted and explained(line) > 0.3)
 
 
 @inlined
 def forget(line: Record) -> None:
     rivals.clear(line.rival)
-    line.count = line.time_squares = line.value_squares = line.products = line.slope = 0.0
+    line.count = line.seen = line.adopted = line.time_squares = line.value_squares = line.products = (
+        line.slope
+    ) = 0.0
     line.block_count = line.block_time = line.block_value = 0.0

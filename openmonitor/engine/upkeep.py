@@ -17,7 +17,7 @@ def withdraw_bets(stream: Record) -> None:
     rivals.clear(stream.order_rival)
     rivals.clear(stream.volatility_rival)
     stream.views.wealth = stream.rivalry = 0.0
-    stream.run = 0
+    stream.run = stream.stay = 0
 
 
 @inlined
@@ -48,7 +48,7 @@ def start_over(stream: Record, config: Record) -> None:
 @inlined
 def is_due(stream: Record) -> bool:
     model = stream.model
-    waiting = stream.run > 0 and model.summed >= RING and model.count < model.due + PATIENCE
+    waiting = stream.run > 0 and model.count < model.due + PATIENCE and model.count != RING
     return bool(model.count >= model.due and not waiting)
 
 
@@ -83,6 +83,6 @@ def end_block(stream: Record, tables: Record, config: Record, desk: Record) -> N
         cycles.end_block(tables, values)
     for rival in (stream.order_rival, stream.volatility_rival, stream.line.rival):
         rivals.fade(rival, values / rivals.MEMORY)
-    stream.prior = bets.prior(model.due)
+    stream.prior = 0.0 if model.gaussian and model.count < RING else bets.prior(model.due)
     if model.gaussian and stream.count == fitting.FIRST:
         bets.doubt_sigma(stream.evidence)

@@ -15,13 +15,13 @@ from openmonitor.engine import (
     upkeep,
 )
 from openmonitor.engine.jit import Record, inlined, occasional
-from openmonitor.engine.records import DYNAMICS, LEVEL, ORDER, SEASON, STUCK, VARIANCE
+from openmonitor.engine.records import DYNAMICS, LEVEL, ORDER, SEASON, STUCK, TREND, VARIANCE
 
 LEARNING = 100  # values in which a stream warns only of a run of outliers
 SETTLED = 256  # values after a change before the new model is expected to fit
-# Values that a model must have fitted for its failing to be news in itself, and the same on a stream that
-# has been restless before. Fewer would warn of small changes sooner, and of much else on real streams.
-TRUSTED, TRUSTED_AGAIN = 512, 1024
+# Values that a model must have fitted for its failing to be news in itself: on a stream that has been plain
+# noise, on any other, and on one that has been restless. Fewer would warn of much else on real streams.
+TRUSTED_IF_PLAIN, TRUSTED, TRUSTED_AGAIN = 128, 512, 1024
 
 
 @inlined
@@ -37,20 +37,22 @@ def evidence(stream: Record, config: Record, won: float) -> float:
     """Against the model set, given what the bets on each value have `won`."""
     model, views, incident = stream.model, stream.views, stream.incident
     recovering = incident.open and incident.recovery > 0
+    strayed = (
+        stream.stay > 3 and stream.count - views.begun > 40
+    )  # it leapt out of its range and has not come back
     if _by_range(stream) or (recovering and won >= config.limit):
         if won >= config.limit:
             stream.unsettled = stream.count
             stream.restless |= incident.open and not recovering
             bets.clear(stream.evidence)
-        settling = model.summed == 0 or (incident.open and model.count < outliers.SETTLING)
-        if settling or recovering or (stream.run == 0 and stream.count - views.begun < LEARNING):
-            views.wealth = 0.0
-        else:
-            ranges.bet(views, stream.index - 1)
-        won = views.wealth
+        won = 0.0
+        settled = model.summed > 0 and not (incident.open and model.count < outliers.SETTLING)
+        if settled and stream.count - views.begun >= LEARNING:
+            strayed |= ranges.novelty(views) >= 0
+    ranges.bet(views, stream.index - 1, strayed and not recovering)
     if counter.undecided(stream.counter, stream.count):
         return 0.0
-    return float(won + stream.ties.wealth + (0.0 if stream.lacking else stream.rivalry))
+    return float(won + views.wealth + stream.ties.wealth + (0.0 if stream.lacking else stream.rivalry))
 
 
 @inlined
@@ -58,13 +60,14 @@ def _change(stream: Record) -> tuple[int, float, int]:
     """The most plausible change, its evidence, and its onset."""
     model, views = stream.model, stream.views
     cause, most, age = bets.leader(stream.evidence)
-    if _by_range(stream):
-        cause, most, age = max(ranges.novelty(views), LEVEL), views.wealth, stream.index - 1.0 - views.since
-        age = max(age, stream.run - 1.0)
-    elif cause == DYNAMICS and (
-        stream.run > 1 or abs(moves.recent(stream, model, LEVEL, 6) - model.mean) > 3 * model.sd
-    ):
-        cause, age = LEVEL, bets.weigh(stream.evidence, LEVEL)[1]  # far values follow far values in any shift
+    displaced = stream.run > 1 or abs(moves.recent(stream, model, LEVEL, 6) - model.mean) > 3 * model.sd
+    if _by_range(stream) or views.wealth > most:
+        cause, most = max(ranges.novelty(views), LEVEL), views.wealth
+        age = max(stream.index - 1.0 - views.since, stream.run - 1.0)
+    elif cause == DYNAMICS and displaced:  # far values follow far values in any shift
+        cause, age = LEVEL, bets.weigh(stream.evidence, LEVEL)[1]
+    if stream.stay > 2 and cause == VARIANCE:
+        cause, age = LEVEL, stream.run - 1.0
     if stream.ties.wealth > most or ties.unusual(stream.ties):
         cause, most, age = STUCK, max(most, stream.ties.wealth), stream.ties.run - 1.0
     return cause, most, max(stream.index - 1 - round(age), 0)
@@ -76,8 +79,11 @@ def _is_news(stream: Record, cause: int) -> bool:
     model = stream.model
     if cause == STUCK or ranges.novelty(stream.views) >= 0 or (model.gaussian and cause == VARIANCE):
         return True
-    trusted = model.count >= (TRUSTED_AGAIN if stream.troubled else TRUSTED)
-    return bool((trusted or stream.run > 2) and not ties.coarseness(stream.ties, model, stream.count))
+    plain = (
+        cause == LEVEL and model.sd < 1.25 * model.noise and stream.extensions == 0 and stream.outliers <= 2
+    )
+    trusted = model.count >= (TRUSTED_AGAIN if stream.troubled else TRUSTED_IF_PLAIN if plain else TRUSTED)
+    return bool((trusted or stream.stay > 2) and not ties.coarseness(stream.ties, model, stream.count))
 
 
 @occasional
@@ -88,11 +94,25 @@ def judge(stream: Record, tables: Record, config: Record, desk: Record, total: f
     if model.gaussian and cause == VARIANCE and model.count < SETTLED and found < most:
         fitting.learn_block(stream, config, desk, True)  # a known sigma notices missing lags as extra noise
         rival, found = (ORDER, most * 1.001) if model.rival_gain > 4 else (rival, found)
-    if rival == SEASON and found > 1 and baseline.foresaw(stream, tables.cycles[slot]):
+    if stream.lacking:
+        found = 0.0
+    elif (rival == SEASON and found > 1 and baseline.foresaw(stream, tables.cycles[slot])) or (
+        rival == TREND
+        and found > 0.1
+        and cause == LEVEL
+        and not stream.run
+        and trend.explained(stream.line) > 0.6
+    ):
         found = max(found, most * 1.001)
-    elif stream.run or stream.lacking:  # no rival may explain away an outlier that it did not foresee
+    elif stream.run:  # no rival may explain away an outlier that it did not foresee
         found = stream.rivalry = 0.0
 
+    if (
+        cause == STUCK
+        and stream.incident.open
+        and onset <= stream.index - 1 - (stream.count - stream.incident.count)
+    ):
+        stream.ties.reported, stream.ties.wealth, most = True, 0.0, 0.0  # the last warning covers it
     if max(found, most) < config.limit / 16:
         stream.epsilon = stream.held
         return
