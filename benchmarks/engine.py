@@ -1,0 +1,133 @@
+"""`Monitor` and `Fleet` beside River's detectors, and what a stream costs in memory."""
+
+import os
+import pickle
+import subprocess
+import sys
+import tempfile
+from collections import defaultdict
+from functools import partial
+from typing import Any
+
+import numpy as np
+from river import drift, time_series
+from scipy.signal import lfilter
+
+from benchmarks.harness import best_seconds, race, race_table, readable, row, table
+from openmonitor import Fleet, Monitor
+
+SIZES = (5_000, 500_000)
+START = 1.7e9
+
+
+def stream(size: int, eventful: bool) -> Any:
+    """AR(1) noise. An eventful one has a five-hour outage and a spike in every 2,500 values."""
+    values = lfilter([1.0], [1.0, -0.6], np.random.default_rng(size).standard_normal(size))
+    phase = np.arange(size) % 2500
+    return values + eventful * (8.0 * (phase >= 2200) + 25.0 * (phase == 1000))
+
+
+def cases() -> Any:
+    for size in SIZES:
+        for eventful in (False, True):
+            for timed in (False, True):
+                name = f"{size:,} {'eventful' if eventful else 'healthy'}{', with times' if timed else ''}"
+                yield name, stream(size, eventful), START + 60.0 * np.arange(size) if timed else None
+
+
+def loop(make: Any, values: list[float], times: list[float] | None = None) -> None:
+    detector = make()
+    if times is None:
+        for value in values:
+            detector.update(value)
+    else:
+        for value, time in zip(values, times, strict=True):
+            detector.update(value, time)
+
+
+def snarimax_and_adwin(values: list[float]) -> None:
+    model, detector = time_series.SNARIMAX(p=1, d=0, q=0), drift.ADWIN()
+    for value in values:
+        detector.update(value - model.forecast(1)[0])
+        model.learn_one(value)
+
+
+def at_once(values: Any, times: Any, **settings: Any) -> None:
+    Monitor(**settings).update_many(values, times)
+
+
+def adwins(names: list[str], values: list[float]) -> None:
+    detectors: dict[str, Any] = defaultdict(drift.ADWIN)
+    for name, value in zip(names, values, strict=True):
+        detectors[name].update(value)
+
+
+def monitors() -> None:
+    race_table("`Monitor.update`", "PageHinkley")
+    for name, values, times in cases():
+        listed = values.tolist()
+        ours = partial(loop, Monitor, listed, None if times is None else times.tolist())
+        race(name, ours, partial(loop, drift.PageHinkley, listed), items=len(values), target=1.5)
+
+    race_table("`Monitor.update`", "SNARIMAX feeding ADWIN")
+    listed = stream(20_000, False).tolist()
+    ours, theirs = partial(loop, Monitor, listed), partial(snarimax_and_adwin, listed)
+    race("20,000 healthy", ours, theirs, items=len(listed), target=20)
+
+    race_table("`Monitor.update_many`", "A loop over ADWIN")
+    for name, values, times in cases():
+        theirs = partial(loop, drift.ADWIN, values.tolist())
+        race(name, partial(at_once, values, times), theirs, items=len(values), target=1.5, rounds=9)
+    for rule in ("chi2", "chi2-smooth"):
+        for size in SIZES:
+            values = stream(size, False)
+            ours = partial(at_once, values, None, rule=rule, sigma=1.0)
+            race(f"{size:,}, {rule}", ours, partial(loop, drift.ADWIN, values.tolist()), items=size, target=2)
+
+
+def fleets() -> None:
+    race_table("`Fleet.update_many`, streams interleaved", "A dictionary of ADWINs")
+    for streams, length in ((1_000, 100), (1_000, 2_000), (100_000, 50)):
+        names = [f"host-{place}/cpu" for place in range(streams)] * length
+        values = np.random.default_rng(streams).standard_normal(len(names))
+        theirs = partial(adwins, names, values.tolist())
+        for times in (None, START + 60.0 * (np.arange(len(names)) // streams)):
+            name = f"{streams:,} streams of {length:,}{'' if times is None else ', with times'}"
+            ours = partial(lambda *columns: Fleet().update_many(*columns), names, values, times)
+            race(name, ours, theirs, items=len(names), target=1.5, rounds=3)
+
+
+def growth() -> None:
+    table("Cost as a stream ages", "Values so far", "The next 100,000, each")
+    values = stream(100_000, False)
+    for age in (1_000, 1_000_000, 10_000_000):
+        monitor = Monitor()
+        monitor.update_many(stream(age, False))
+        saved = pickle.dumps(monitor)
+        (seconds,) = best_seconds(partial(lambda data: pickle.loads(data).update_many(values), saved))
+        row(f"{age:,}", readable(seconds / len(values)))
+
+    table("Memory", "Streams", "Saved bytes a stream")
+    names = [str(place) for place in range(1000)] * 100
+    for name, times in (("Without times", None), ("With cycle tables", START + np.arange(100_000.0))):
+        fleet = Fleet()
+        fleet.update_many(names, values, times)
+        row(name, f"{len(fleet.to_bytes()) // len(fleet):,}")
+
+
+def compilation() -> None:
+    table("First run", "Call", "Import and compilation")
+    for call in ("update_many([1.0])", "update(1.0)"):
+        with tempfile.TemporaryDirectory() as empty:
+            command = [sys.executable, "-c", f"import openmonitor; openmonitor.Monitor().{call}"]
+            run = partial(subprocess.run, command, env=os.environ | {"NUMBA_CACHE_DIR": empty}, check=True)
+            row(f"`{call.split('(')[0]}`", readable(best_seconds(run, rounds=1)[0]))
+
+
+def main() -> None:
+    for part in (monitors, fleets, growth, compilation):
+        part()
+
+
+if __name__ == "__main__":
+    main()
