@@ -2,6 +2,7 @@
 
 import io
 import json
+import math
 import os
 import re
 import socket
@@ -129,7 +130,7 @@ def soak(seconds: float) -> None:
         "Rounds",
         "Names so far",
         "Streams held",
-        "Memory",
+        "Least memory",
         "Threads",
         "Descriptors",
     )
@@ -141,6 +142,7 @@ def soak(seconds: float) -> None:
         url, port = re.search(r"http://\S+", said)[0], int(re.search(r"tcp://127\.0\.0\.1:(\d+)", said)[1])
         began, rounds = time.monotonic(), 0
         for part in range(1, 6):
+            least = math.inf  # since a checkpoint or a scrape in progress holds a copy
             while time.monotonic() - began < seconds * part / 5:
                 rounds += 1
                 names = [f"pod{rounds}-{i}" for i in range(200)]
@@ -153,8 +155,9 @@ def soak(seconds: float) -> None:
                 with urlopen(url) as page:
                     held = re.search(rb"\nopenmonitor_streams (\d+)", page.read())[1].decode()
                 time.sleep(0.05)
-            status = dict(re.findall(r"(\w+):\s+(\d+)", (proc / "status").read_text()))
-            memory = f"{int(status['VmRSS']) / 1024:.0f} MB"
+                status = dict(re.findall(r"(\w+):\s+(\d+)", (proc / "status").read_text()))
+                least = min(least, int(status["VmRSS"]))
+            memory = f"{least / 1024:.0f} MB"
             row(rounds, f"{200 * rounds:,}", held, memory, status["Threads"], len(os.listdir(proc / "fd")))
 
 

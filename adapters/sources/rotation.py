@@ -82,5 +82,12 @@ def identify(found: os.stat_result) -> tuple[Inode, Stamp]:
     return (found.st_dev, found.st_ino), (found.st_size, found.st_mtime_ns)
 
 
+def folder_changed(folder: str) -> int:
+    try:
+        return os.stat(folder).st_mtime_ns
+    except OSError:
+        return 0
+
+
 def _natural(name: str) -> str:
     return re.sub(r"\d+", lambda number: number[0].zfill(20), name)

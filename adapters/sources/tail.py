@@ -11,7 +11,7 @@ from typing import Any
 from openmonitor.adapters.formats import Options, Reader, Unreadable
 from openmonitor.adapters.formats.options import NoRows
 from openmonitor.adapters.sources.bookmark import ENDLESS, READ_ERRORS, Bookmark, Replaced
-from openmonitor.adapters.sources.rotation import Stamp, identify
+from openmonitor.adapters.sources.rotation import Stamp, folder_changed, identify
 from openmonitor.adapters.sources.source import CHUNK_BYTES, Chunk, Source, Unusable, parse
 from openmonitor.adapters.sources.survey import Survey
 from openmonitor.batch import Batch
@@ -62,7 +62,7 @@ class Tail(Source):
     def read(self, wait: float = 0.0) -> Iterator[Chunk]:
         try:
             behind = self._behind()
-            moved = any(_changed(folder) != changed for folder, changed in self._folders.items())
+            moved = any(folder_changed(folder) != changed for folder, changed in self._folders.items())
             # Until a file has given rows, only a survey can tell that it was truncated and has regrown.
             surveyed = moved or self._clock() >= self._due or (behind and not behind[0][0].rows)
             if surveyed:
@@ -95,7 +95,7 @@ class Tail(Source):
         began, survey = time.thread_time(), self._survey
         before = [(mark, mark.entry) for mark in survey.marks]
         folders = {os.path.dirname(path) for path in (survey.pattern, *(m.entry.path for m in self._grew))}
-        self._folders = {folder: _changed(folder) for folder in folders}
+        self._folders = {folder: folder_changed(folder) for folder in folders}
         self._due = self._clock() + SURVEY_SECONDS
         try:
             replaced = survey.update()
@@ -129,16 +129,17 @@ class Tail(Source):
         self._refused.pop(mark, None)
         try:
             data = mark.read(wanted)
+            if data and not mark.rows:
+                self._survey.confirm(mark)
             ended = len(data) < wanted or mark.offset >= size
             batches, notes = self._parse(mark, data, idle=ended or mark.offset >= end)
             if replayed and (ended or mark.offset >= end) and self._alone(mark):
                 _insist(mark, self._options)
-        except (Replaced, FileNotFoundError):
-            self._rest(mark)
-            raise
-        except (Unreadable, *READ_ERRORS) as error:
+        except (Replaced, Unreadable, *READ_ERRORS) as error:
             self._rest(mark)
             vars(mark).update(vars(Bookmark.load(saved)))
+            if isinstance(error, Replaced | FileNotFoundError):
+                raise
             return self._refuse(mark, error)
         if ended:
             mark.done, mark.history = stamp, min(mark.history, mark.offset)
@@ -191,6 +192,7 @@ class Tail(Source):
         problem = f"{mark.entry.path}: {getattr(error, 'strerror', None) or error}"
         if mark.history and self._alone(mark):
             raise Unusable(problem)
+        mark.done = None
         self._refused[mark] = self._clock() + (60.0 if isinstance(error, Unreadable) else SURVEY_SECONDS)
         return self._chunk(failure=problem)
 
@@ -232,10 +234,3 @@ def _insist(mark: Bookmark, options: Options) -> None:
     if mark.held.count("\n") >= ENOUGH_LINES:
         with suppress(NoRows):
             Reader(options).feed(mark.held[: mark.held.rfind("\n")].encode("latin-1"), final=True)
-
-
-def _changed(folder: str) -> int:
-    try:
-        return os.stat(folder).st_mtime_ns
-    except OSError:
-        return 0

@@ -6,7 +6,8 @@ import subprocess
 
 import pytest
 
-from openmonitor.adapters.sources import tail
+from openmonitor.adapters.sources import match, survey, tail
+from openmonitor.adapters.sources.bookmark import Bookmark
 from openmonitor.adapters.sources.source import Unusable
 from tests.sources.rig import START, Follower, Logger, append, rejects, rows
 
@@ -157,6 +158,28 @@ def test_rows_read_between_the_copy_and_the_truncation_count_once(log, follow, m
     follower.read()
     log.write_text(lines(4))
     assert meanwhile(follower) == halves(5)
+
+
+@pytest.mark.parametrize("step", ["listing", "is_copy", "read"])
+def test_a_whole_copytruncate_between_two_of_our_own_steps(log, follow, monkeypatch, step):
+    follower = follow(log)
+    if step == "listing":
+        follower.read()
+    elif step == "is_copy":
+        shutil.copy(log, f"{log}.1")
+    owner = {"listing": survey, "is_copy": match, "read": Bookmark}[step]
+    real, pending = getattr(owner, step), [True]
+
+    def rotating(*arguments):
+        result = None if step == "read" else real(*arguments)
+        if pending and pending.pop():
+            shutil.copy(log, f"{log}.1")
+            log.write_text(lines(*range(3, 9)))
+        return real(*arguments) if step == "read" else result
+
+    monkeypatch.setattr(owner, step, rotating)
+    assert follower.read() == halves(9)
+    assert {name for name, _ in rows(follower.chunks)} == {"load"}
 
 
 def test_neither_half_of_a_line_is_read_when_truncation_leaves_no_copy(tmp_path, follow):
