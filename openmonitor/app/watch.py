@@ -116,12 +116,15 @@ def _source(given: Given, config: Config, clock: Callable[[], float]) -> Source:
 
 @contextmanager
 def _signals() -> Iterator[Callable[[], bool]]:
-    """Whether a stop was asked for. A second signal ends the process at once, as a crash would."""
-    caught = []
+    """Whether a stop was asked for. A later Ctrl-C ends the process at once, as a crash would."""
+    caught: list[float] = []
 
     def stop(number: int, frame: object) -> None:
-        caught.append(number)
-        signal.signal(number, signal.SIG_DFL)
+        caught.append(time.monotonic())
+        # `timeout`, `sudo` and other wrappers deliver one request twice.
+        if number == signal.SIGINT and caught[-1] - caught[0] > 1.0:
+            signal.signal(number, signal.SIG_DFL)
+            signal.raise_signal(number)
 
     numbers = [signal.SIGINT, signal.SIGTERM]
     numbers += [signal.SIGHUP] * (signal.getsignal(signal.SIGHUP) != signal.SIG_IGN)  # as under nohup

@@ -80,7 +80,9 @@ def test_a_shift_is_served_as_it_arrives_and_a_signal_saves_and_exits_cleanly(nu
         assert until(alerting)[1] == "0"
         sensor.add(40, shift=30)
         until(lambda: alerting()[1] == "1")
-        process.send_signal(number)
+        for _ in range(2):  # as `timeout` does
+            process.send_signal(number)
+            time.sleep(0.005)
         assert process.wait(30) == 0
     assert saved_count() == 540
     assert "Traceback" not in Path("said").read_text()
