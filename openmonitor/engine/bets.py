@@ -15,6 +15,7 @@ from openmonitor.engine.records import DYNAMICS, LANES, LEVEL, VARIANCE
 
 TOLL = 0.003  # nats a value: a misfit that earns less never adds up, and every delay is a little longer
 SHARE = 0.82  # of the prior; the rest is for the rival forecasts, a stuck value and a wrong sigma
+SIGMA_SHARE = 0.03
 HORIZON = 1000.0  # the prior on when trouble starts falls as (1 + t / HORIZON)^-1.5
 
 _SIDE = 48  # rows on each side of the median: four to each halving of the tail probability
@@ -92,6 +93,7 @@ def _tables() -> tuple[Any, ...]:
 # SCORES is each row's normal score, SIZE_SCORES that of its distance from the median, WIDTHS its chance.
 BETS, JUMPS, SHARES, SCORES, SIZE_SCORES, WIDTHS = _tables()
 _CAUSES = np.array([c.cause for c in CHALLENGERS])
+_SIGMA_STAKES = SIGMA_SHARE * (_CAUSES == VARIANCE) / np.sum(_CAUSES == VARIANCE)
 
 
 @inlined
@@ -152,7 +154,7 @@ def leader(evidence: Record) -> tuple[int, float, float]:
 def doubt_sigma(evidence: Record) -> None:
     """A given sigma may be wrong from the very start."""
     for lane in range(LANES):
-        evidence.wealth[lane] += 0.003 * (_CAUSES[lane] == VARIANCE)
+        evidence.wealth[lane] += _SIGMA_STAKES[lane]
 
 
 @inlined

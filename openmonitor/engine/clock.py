@@ -4,13 +4,17 @@ import math
 
 from openmonitor.engine.jit import Record, clip, inlined
 
+DECADE = 3e8  # a time that is further off than this is believed only if the next agrees
 WILD = 10_000  # a jump of more usual gaps than this counts as one gap
 
 
 @inlined
 def tick(clock: Record, time: float) -> None:
     clock.before = clock.now
-    if not math.isfinite(time):
+    clock.doubted = (
+        clock.stamps > 0 and not clock.doubted and abs(time - clock.stamp) > DECADE + WILD * clock.gap
+    )
+    if clock.doubted or not math.isfinite(time):
         clock.stamp += clock.gap
         clock.now += clock.gap if clock.stamps else 1.0
         return

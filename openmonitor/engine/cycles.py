@@ -36,6 +36,7 @@ def _offer(tables: Record, period: float, gap: float, most_bins: float, anchor: 
     cycle.period, cycle.anchor, cycle.counted = period, anchor, counted
     cycle.start, cycle.bins = start, int(clip(min(values, most_bins) + 0.5, 1.0, BINS - start))
     cycle.width, cycle.sparseness = period / cycle.bins, min(cycle.bins / values, 1.0)
+    cycle.pace = 1 / values
     _forget(tables, cycle)
 
 
@@ -60,6 +61,7 @@ def lay_out(tables: Record, clock: Record, config: Record) -> None:
 @occasional
 def _forget(tables: Record, cycle: Record) -> None:
     rivals.clear(cycle.rival)
+    cycle.lag = 0.0
     cycle.active, cycle.filled, cycle.visits, cycle.until = False, 0, 0, -math.inf
     cycle.average = cycle.drift = cycle.visit_total = cycle.visit_count = cycle.errors = cycle.flat_errors = (
         0.0
@@ -139,7 +141,7 @@ def compete(tables: Record, expected: float, per_noise: float, score: float) -> 
         cycle = tables.cycles[slot]
         if not cycle.active and cycle.visits:
             difference = clip((cycle.height - expected) * per_noise, -100.0, 100.0) - cycle.drift
-            cycle.drift += difference * (1 / 32)
+            cycle.drift += difference * max(cycle.pace, 1 / 32)
             rivals.observe(cycle.rival, difference, score)
 
 
@@ -152,8 +154,10 @@ def learn(tables: Record, remainder: float, frozen: bool) -> None:
             cycle.visit_total += remainder
             cycle.visit_count += 1
             if cycle.visits:
-                cycle.errors += (remainder - cycle.height) ** 2
-                cycle.flat_errors += (remainder - cycle.average) ** 2
+                error = remainder - cycle.height - cycle.lag
+                cycle.errors += error**2
+                cycle.flat_errors += (error + cycle.height - cycle.average) ** 2
+                cycle.lag += cycle.pace * error
         elif not frozen:
             cycle.visit_total += remainder + cycle.height
             cycle.visit_count += 1
@@ -171,7 +175,7 @@ def learn_spread(tables: Record, remainder: float) -> None:
 def end_block(tables: Record, values: int) -> None:
     for slot in range(tables.slots):
         cycle = tables.cycles[slot]
-        share = values / max(rivals.MEMORY, 2 * cycle.bins / cycle.sparseness)
+        share = values / max(rivals.MEMORY, 2 / cycle.pace)
         rivals.fade(cycle.rival, share)
         cycle.errors *= 1 - share
         cycle.flat_errors *= 1 - share
@@ -201,6 +205,8 @@ def adopt(tables: Record, chosen: int, noise: float) -> None:
 def move(tables: Record, shift: float) -> None:
     """The cycles in the set move by `shift`, and learn their shape quickly again."""
     tables.low += shift
+    for group in range(CLASSES):
+        tables.spread_counts[group] = min(tables.spread_counts[group], 4.0)
     for slot in range(tables.slots):
         cycle = tables.cycles[slot]
         if cycle.active:

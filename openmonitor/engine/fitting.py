@@ -164,7 +164,7 @@ def _out_of_focus(model: Record) -> bool:
 
 @inlined
 def _refit_is_due(model: Record, doubted: bool) -> bool:
-    """Under doubt, a loose fit may only be stale, and is renewed. A firm one waits, not to absorb a change."""
+    """Under doubt, a loose fit may be stale, and is renewed. A firm one waits, or it learns a change."""
     if not doubted:
         return bool(model.count >= model.refit)
     return bool(model.count < 1024 or model.sd > 4 * model.noise or model.count >= model.refit + 4 * BLOCK)

@@ -124,8 +124,10 @@ def step(stream: Record, config: Record, desk: Record, value: float) -> None:
     known = _mean_ratio(mean, math.sqrt(lagged / 2))
     stream.epsilon = contamination(config, log_excess(config, misfit, stream.count), known)
 
-    # An alert ends at half the threshold, so that an epsilon that hovers raises only one.
-    crossed = stream.epsilon < config.threshold / 2 if stream.lacking else stream.epsilon >= config.threshold
+    # An alert ends far below the threshold, so that an epsilon that hovers raises only one.
+    crossed = (
+        stream.epsilon < config.threshold / 100 if stream.lacking else stream.epsilon >= config.threshold
+    )
     if crossed:
         if not stream.lacking:
             stream.lacking_since = stream.index - 1

@@ -16,9 +16,9 @@ VALUE, REMAINDER, NOISE = 0, 3, 5
 PACES = (1.0, 1 / 8, 1 / 40, 1.0, 1 / 16, 1 / 32)
 
 # How far past its range a view must be, in widths of the range. Less catches more, and cries wolf more.
-MARGINS = (0.1, 0.15, 0.12, 0.2, 0.3, 0.8)
+MARGINS = (0.1, 0.1, 0.1, 0.2, 0.3, 0.8)
 YOUTH = (30.0, 96.0, 480.0, 30.0, 192.0, 384.0)  # added to the margin, over the number of values watched
-CALM_MARGIN = 0.2  # added for single values where the model fits: their tails are part of its noise law
+CALM_MARGIN = 0.17  # added for single values where the model fits: their tails are part of its noise law
 NARROWEST = 10.0  # a smoothed view's range counts as this many of its standard errors wide, at least
 MEMORY = 15_000.0  # values over which a range fades
 MEMORY_OF_ONCE = 5_000.0  # and an extreme that was seen only once

@@ -42,6 +42,7 @@ CLOCK = layout(
     now=f8,  # seconds since the start, without wild jumps; steps if there are no times
     before=f8,  # `now` at the previous value
     stamps=i8,
+    doubted=flag,  # the last time given was ignored
 )
 
 COUNTER = layout(
@@ -238,6 +239,8 @@ CYCLE = layout(
     height=f8,  # the table at the current bin
     average=f8,  # of the table
     drift=f8,  # the recent mean of what this rival would add
+    lag=f8,  # and of how far the table is behind a moving level
+    pace=f8,  # periods a value
     visit_total=f8,
     visit_count=f8,
     errors=f8,  # squared, of the table and of its average

@@ -1,4 +1,4 @@
-"""How much the fitted memory really scatters, whether or not the model is right: the sandwich, by batch means.
+"""How much the fitted memory really scatters, even if the model is wrong: the sandwich, by batch means.
 
 Every order's coefficients, and every gap in log score between two orders, follow from the partial
 autocorrelations. A batch of values moves those by its mean score times H⁻¹, so the squares of the moves

@@ -1,5 +1,7 @@
 """A straight line through the stream, fitted to the means of its blocks."""
 
+import math
+
 from openmonitor.engine import rivals
 from openmonitor.engine.jit import Record, inlined
 
@@ -46,9 +48,10 @@ def ready(line: Record, gap: float) -> bool:
 
 
 @inlined
-def established(line: Record) -> bool:
-    """It has held for longer than it took to find, and still matters."""
-    return bool(line.seen > 2.5 * line.adopted and explained(line) > 0.3)
+def refuted(line: Record, miss: float) -> bool:
+    """It misses by a fair part of its whole rise, before it has held for long or after it ceased to matter."""
+    rise = abs(line.slope) * math.sqrt(12 * line.time_squares / line.count)
+    return bool(abs(miss) > rise / 16 and (line.seen < 2.5 * line.adopted or explained(line) < 0.3))
 
 
 @inlined

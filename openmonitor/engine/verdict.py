@@ -15,7 +15,7 @@ from openmonitor.engine import (
     upkeep,
 )
 from openmonitor.engine.jit import Record, inlined, occasional
-from openmonitor.engine.records import DYNAMICS, LEVEL, ORDER, SEASON, STUCK, TREND, VARIANCE
+from openmonitor.engine.records import DYNAMICS, LEVEL, ORDER, RING, SEASON, STUCK, TREND, VARIANCE
 
 LEARNING = 100  # values in which a stream warns only of a run of outliers
 SETTLED = 256  # values after a change before the new model is expected to fit
@@ -86,6 +86,24 @@ def _is_news(stream: Record, cause: int) -> bool:
     return bool((trusted or stream.stay > 2) and not ties.coarseness(stream.ties, model, stream.count))
 
 
+@inlined
+def _explains(stream: Record, tables: Record, cause: int, rival: int, slot: int, found: float) -> bool:
+    """Whether a rival that has not crossed by itself saw this change coming."""
+    if rival == SEASON:
+        return found > 1 and baseline.foresaw(stream, tables.cycles[slot])
+    creep = abs(moves.recent(stream, stream.model, LEVEL, RING) - stream.model.mean) < 0.8 * stream.model.sd
+    needed = 1.0 if stream.run else 0.4 if creep else 0.7
+    return rival == TREND and found > 0.05 and cause == LEVEL and trend.explained(stream.line) > needed
+
+
+@inlined
+def _trend_has_failed(stream: Record, cause: int) -> bool:
+    """What looked like a line was part of a wave or a wander; that is no change in the stream."""
+    if not stream.line.active or stream.incident.open or stream.run > 1 or cause == STUCK:
+        return False
+    return trend.refuted(stream.line, stream.spread * moves.recent(stream, stream.model, LEVEL, 8))
+
+
 @occasional
 def judge(stream: Record, tables: Record, config: Record, desk: Record, total: float) -> None:
     model = stream.model
@@ -96,13 +114,7 @@ def judge(stream: Record, tables: Record, config: Record, desk: Record, total: f
         rival, found = (ORDER, most * 1.001) if model.rival_gain > 4 else (rival, found)
     if stream.lacking:
         found = 0.0
-    elif (rival == SEASON and found > 1 and baseline.foresaw(stream, tables.cycles[slot])) or (
-        rival == TREND
-        and found > 0.1
-        and cause == LEVEL
-        and not stream.run
-        and trend.explained(stream.line) > 0.6
-    ):
+    elif _explains(stream, tables, cause, rival, slot, found):
         found = max(found, most * 1.001)
     elif stream.run:  # no rival may explain away an outlier that it did not foresee
         found = stream.rivalry = 0.0
@@ -120,9 +132,7 @@ def judge(stream: Record, tables: Record, config: Record, desk: Record, total: f
         note = extensions.extend(
             stream, tables, config, desk, rival, slot, max(stream.index - model.count, 0)
         )
-    elif stream.line.active and not (
-        stream.incident.open or stream.run > 1 or cause == STUCK or trend.established(stream.line)
-    ):
+    elif _trend_has_failed(stream, cause):
         baseline.use_trend(stream, tables, False)
         upkeep.start_over(stream, config)
         stream.epsilon = stream.held
