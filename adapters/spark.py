@@ -75,7 +75,8 @@ def _columns(rows: DataFrame) -> DataFrame:
             raise TypeError(
                 f"the time column holds {time_type.simpleString()}: cast it to a timestamp or to Unix seconds"
             )
-    name = sql.coalesce(sql.col("stream").cast("string"), sql.lit(""))
+    # As bytes, a name that is not valid UTF-8 stops no query, and reaches Python sooner.
+    name = sql.coalesce(sql.col("stream").cast("string"), sql.lit("")).cast("binary")
     return rows.select(name.alias("stream"), seconds.alias("time"), sql.col("value").cast("double"))
 
 
@@ -96,9 +97,8 @@ class _Watcher(StatefulProcessor):
         fleet = Fleet.from_bytes(saved)
         if _tuning(fleet) != self._tuning:  # the query was restarted with other settings
             fleet.retune(overrides=self._overrides, **self._settings)
-        # A chunk holds the name, the time and the value; one conversion costs less than two look-ups.
-        table = np.concatenate([chunk.to_numpy()[:, -2:] for chunk in rows]).astype(np.float64)
-        events = _feed(fleet, key[0], table[:, 0], table[:, 1])
+        times, values = np.concatenate([(chunk["time"].values, chunk["value"].values) for chunk in rows], 1)
+        events = _feed(fleet, key[0], times, values)
         self._state.update((fleet.to_bytes(),))
         if events:
             yield pd.DataFrame(_by_field(events), dtype=object)
@@ -113,7 +113,8 @@ def _tuning(fleet: Fleet) -> object:
     return fleet.settings, list(fleet.overrides.items())
 
 
-def _feed(fleet: Fleet, name: str, times: Floats, values: Floats) -> list[Event]:
+def _feed(fleet: Fleet, key: bytes, times: Floats, values: Floats) -> list[Event]:
+    name = key.decode(errors="backslashreplace")
     # Rows of equal time keep their order: sorting them by value would put a sawtooth into the stream.
     order = np.argsort(times, kind="stable")
     return fleet.feed(Batch([Key(name)], np.zeros(len(order), np.int32), times[order], values[order])).events

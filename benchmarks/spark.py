@@ -35,16 +35,18 @@ def make_rows(streams: int, steps: int, start: int) -> pa.Table:
     )
 
 
-def learned_state() -> bytes:
-    fleet, rows = Fleet(), make_rows(1, HISTORY, 0)
+def learned_state(seed: int = 0) -> bytes:
+    fleet, rows = Fleet(), make_rows(1, HISTORY, seed)
     fleet.update_many(rows["stream"], rows["value"], rows["time"])
     return fleet.to_bytes()
 
 
-def do_nothing(rows, schema, state: bytes):
+def do_nothing(rows, schema):
     """Takes in each key's rows, reads its state and writes it back."""
     from pyspark.sql import functions, types
     from pyspark.sql.streaming.stateful_processor import StatefulProcessor
+
+    states = [learned_state(seed) for seed in range(32)]  # unlike, so that they compress as real ones do
 
     class Idle(StatefulProcessor):
         def init(self, handle):
@@ -52,7 +54,7 @@ def do_nothing(rows, schema, state: bytes):
 
         def handleInputRows(self, key, rows, timerValues):
             list(rows)
-            self.state.update(self.state.get() or (state,))
+            self.state.update(self.state.get() or (states[hash(key) % len(states)],))
             return iter(())
 
     # Seconds, as `detect` sends: Spark is slower to hand timestamps to Python.
@@ -79,7 +81,7 @@ def streaming(spark, folder: Path, streams: int, sizes: list[int]) -> None:
     schema = detect(spark.createDataFrame([], SCHEMA)).schema
     queries = {
         "ours": start("ours", detect),
-        "idle": start("idle", lambda r: do_nothing(r, schema, learned_state())),
+        "idle": start("idle", lambda r: do_nothing(r, schema)),
     }
     for name in queries:
         seconds(name, make_rows(streams, HISTORY, 0))

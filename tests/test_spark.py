@@ -130,6 +130,12 @@ def test_dates_numbered_streams_and_times_that_are_absent_or_absurd():
         assert [(e["stream"], e["time"]) for e in events if e["value"] == 1000] == [("7", expected)]
 
 
+def test_a_name_that_is_not_utf8_is_escaped():
+    spike = sql.when(sql.col("id") == 300, 1000).otherwise(sql.col("id") * 7 % 10)
+    events = detect(start().range(400, numPartitions=1), stream=sql.lit(b"caf\xe9"), time="id", value=spike)
+    assert {event["stream"] for event in collect(events)} == {"caf\\xe9"}
+
+
 def test_a_wrong_call_fails_before_any_job_starts():
     frame = start().createDataFrame([], "stream string, time timestamp, value double")
     with pytest.raises(ValueError, match="threshold must be"):

@@ -168,7 +168,7 @@ class Monitored(base.Wrapper[Any], base.Estimator):
         if self._classifies and not event.extension:
             return not move.rose
         if event.cause in ("level", "trend"):  # a bias that appears hardly moves the errors' size
-            return abs(move.after.mean()) < abs(move.before.mean())
+            return bool(abs(move.after.mean()) < abs(move.before.mean()))
         before, after = move.sizes
         return after < before * (1 if event.cause in ("variance", "stuck") else CLEARLY_LESS)
 
