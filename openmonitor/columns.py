@@ -111,8 +111,8 @@ def names(column: Any, length: int) -> tuple[Sequence[str], Codes]:
     if array.null_count:
         name(None)
     encoded = array.combine_chunks().dictionary_encode()
-    indices, distinct = encoded.indices, encoded.dictionary
+    indices, distinct = encoded.indices, encoded.dictionary.to_pylist()
     if pa.types.is_dictionary(array.type):  # its table may hold names that no row uses
         used = indices.dictionary_encode()
-        indices, distinct = used.indices, distinct.take(used.dictionary)
-    return [name(stream) for stream in distinct.to_pylist()], indices.to_numpy()
+        indices, distinct = used.indices, [distinct[place] for place in used.dictionary.to_pylist()]
+    return [name(stream) for stream in distinct], indices.to_numpy()

@@ -76,18 +76,23 @@ class Fleet:
 
     def _admit(self, names: Sequence[str]) -> Codes:
         """Each name's slot."""
-        slots, store = self._slots, self._store
-        new = [name for name in dict.fromkeys(names) if name not in slots]
-        if len(new) > len(self._free):
+        try:
+            return np.fromiter(map(self._slots.__getitem__, names), np.int32, len(names))
+        except KeyError:
+            self._add([name for name in dict.fromkeys(names) if name not in self._slots])
+            return self._admit(names)
+
+    def _add(self, names: Sequence[str]) -> None:
+        store = self._store
+        if len(names) > len(self._free):
             size = len(store.names)
-            store.grow(max(size + size // 2, len(slots) + len(new)))
+            store.grow(max(2 * size, len(self) + len(names)))
             self._free[:0] = range(len(store.names) - 1, size - 1, -1)
-        for name in new:
-            slots[name] = slot = self._free.pop()
+        for name in names:
+            self._slots[name] = slot = self._free.pop()
             store.names[slot] = name
             if self.overrides:
                 store.streams["profile"][slot] = _profile_of(name, self.overrides)
-        return np.fromiter(map(slots.__getitem__, names), np.int32, len(names))
 
     def remove(self, stream: str) -> None:
         """Forgets a stream, and frees its memory for another."""

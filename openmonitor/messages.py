@@ -47,7 +47,8 @@ def event(note: Note, stream: str, value: float, time: float, replayed: bool) ->
     subject = stream or "the stream"
     if cause is None:
         after, before = _figures(note.after, note.before, note)
-        message = f"{'a rate of ' if note.rate else ''}{after} is far outside the past range; about {before} was expected"
+        what = f"a rate of {after}" if note.rate else after
+        message = f"{what} is far outside the past range; about {before} was expected"
     elif note.extension:
         message = _lacking(note, cause, subject) if kind == "alert" else _sufficient(note, cause, subject)
     else:
@@ -113,23 +114,23 @@ def _change(note: Note, cause: str) -> str:
 
 
 def _ending(note: Note, cause: str) -> str:
-    before, after = _figures(note.before, note.after, note)
-    what = {"variance": "noise", "dynamics": "memory", "stuck": "value"}.get(
-        cause, "rate" if note.rate else "level"
-    )
     if note.outcome == records.EXTENDED:
         return "the extended model set explains the change"
-    if note.outcome == records.RECOVERED:
-        back = {"stuck": "moving again", "dynamics": "back to normal", "variance": f"back near ±{before}"}
-        return f"{what} is {back.get(cause, f'back near {before}')}"
-    stands = {
-        "stuck": f"is still stuck at {after}",
-        "dynamics": "is still changed",
-        "variance": f"still stands at ±{after}, up from ±{before}".replace(
-            "up", "up" if note.after > note.before else "down"
+    before, after = _figures(note.before, note.after, note)
+    what = "rate" if note.rate else "value" if cause == "stuck" else "level"
+    recovered, relearned = {
+        "level": (
+            f"{what} is back near {before}",
+            f"{what} still stands at {after}, against {before} before",
         ),
-    }
-    return f"{what} {stands.get(cause, f'still stands at {after}, against {before} before')}: taken as the new normal"
+        "variance": (
+            f"noise is back near ±{before}",
+            f"noise still stands at ±{after}, against ±{before} before",
+        ),
+        "dynamics": ("memory is back to normal", "memory is still changed"),
+        "stuck": (f"{what} is moving again", f"{what} is still stuck at {after}"),
+    }[cause]
+    return recovered if note.outcome == records.RECOVERED else f"{relearned}: taken as the new normal"
 
 
 def _addition(note: Note, cause: str) -> str:
@@ -156,8 +157,8 @@ def _lacking(note: Note, cause: str, subject: str) -> str:
     if cause == "misfit":
         sigma, found = _figures(note.before, note.after, note)
         return f"{failed}: extend the model set (its best member misses by ±{found}, and sigma is {sigma})"
-    known = ", within its past range" if cause in _WANDERING else ""
-    return f"{failed}: extend the model set with {_addition(note, cause)}{known} (plausibility {note.plausibility:.2f})"
+    addition = _addition(note, cause) + (", within its past range" if cause in _WANDERING else "")
+    return f"{failed}: extend the model set with {addition} (plausibility {note.plausibility:.2f})"
 
 
 def _sufficient(note: Note, cause: str, subject: str) -> str:

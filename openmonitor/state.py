@@ -1,15 +1,17 @@
 """The one serialiser. Pickles, saved fleets, checkpoints and Spark's state are all these bytes.
 
-They are a fixed prefix, a compressed JSON header (settings, names, field layouts, open alerts), the
-records, and a CRC-32. Loading runs no code, and goes by field name: a field that is new starts at zero.
+They are a fixed prefix, the field layout, a JSON header (settings, names, open alerts), the records, and
+a CRC-32. Loading runs no code, and goes by field name: a field that is new starts at zero. One whose
+type or meaning changes needs a new VERSION and a migration.
 """
 
 import json
+import operator
 import struct
 import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
-from functools import cache, lru_cache
+from functools import cache, lru_cache, reduce
 from typing import Any
 
 import numpy as np
@@ -22,6 +24,7 @@ from openmonitor.store import Store, raw
 VERSION = 1
 _MAGIC = b"openmon\0"
 _PREFIX = struct.Struct("<8sIII")  # the magic, the version, and the lengths of the layout and the header
+_settings = lru_cache(maxsize=64, typed=True)(Settings)  # checking them costs a third of a small load
 
 
 class Damaged(ValueError):
@@ -59,15 +62,13 @@ def dump(store: Store, slots: Sequence[int], **extra: Any) -> bytes:
         "names": [store.names[slot] for slot in slots],
         "alerts": [(places[slot], sort, asdict(event)) for (slot, sort), event in store.alerts.items()],
     }
-    text = json.dumps(header).encode()
-    parts = [
-        _PREFIX.pack(_MAGIC, VERSION, len(_layout()), len(text)),
-        _layout(),
-        text,
-        raw(store.streams)[chosen],
-    ]
+    arrays = [raw(store.streams)[chosen]]
     if store.tables is not None:
-        parts.append(raw(store.tables)[chosen[store.streams["cycled"][chosen]]])
+        arrays.append(raw(store.tables)[chosen[store.streams["cycled"][chosen]]])
+    if len(chosen) == 1:  # which makes up for the layout; a large fleet would pause for too long
+        header["compressed"], arrays = True, [zlib.compress(b"".join(arrays), 1)]
+    text = json.dumps(header).encode()
+    parts = [_PREFIX.pack(_MAGIC, VERSION, len(_layout()), len(text)), _layout(), text, *arrays]
     checksum = 0
     for part in parts:
         checksum = zlib.crc32(part, checksum)
@@ -109,14 +110,24 @@ def load(data: bytes) -> tuple[Store, dict[str, Any]]:
         return _restore(
             header, body, (None, None) if layout == _layout() else _stored_layouts(layout)
         ), header
-    except (ValueError, TypeError, LookupError, ArithmeticError, RecursionError, zlib.error) as error:
+    except (
+        ValueError,
+        TypeError,
+        LookupError,
+        AttributeError,
+        ArithmeticError,
+        RecursionError,
+        zlib.error,
+    ) as error:
         raise Damaged(f"the saved state is damaged: {error}") from error
 
 
 def _restore(header: Any, body: memoryview, layouts: Any) -> Store:
     count = len(header["names"])
+    if header.get("compressed"):
+        body = memoryview(zlib.decompressobj().decompress(body, 1 << 20))
     rows, body = _read(body, count, layouts[0], records.STREAM)
-    store = Store([Settings(**settings) for settings in header["profiles"]], max(count, 1))
+    store = Store([_settings(**settings) for settings in header["profiles"]], max(count, 1))
     store.names[:count] = map(str, header["names"])
     raw(store.streams)[:count] = rows
     cycled = np.flatnonzero(store.streams["cycled"])
@@ -125,5 +136,31 @@ def _restore(header: Any, body: memoryview, layouts: Any) -> Store:
         raw(store.tables)[cycled], body = _read(body, len(cycled), layouts[1], records.TABLES)
     if len(body):
         raise ValueError("it is longer than its streams")
+    if not _in_bounds(store):
+        raise ValueError("a record points outside itself")
     store.alerts = {(int(slot), bool(sort)): Event(**event) for slot, sort, event in header["alerts"]}
     return store
+
+
+def _in_bounds(store: Store) -> bool:
+    """The step checks no index, so bytes that only look like a state must not reach it."""
+    # Spark loads one stream at a time, and scalars are ten times as quick as arrays of one.
+    streams = store.streams[0] if len(store.streams) == 1 else store.streams
+    limits = [(streams["profile"], len(store.profiles) - 1), (streams["lacking"], records.MISFIT + 1)]
+    limits += [(streams["seasonal"], streams["cycled"]), (streams["incident"]["cause"], records.STUCK)]
+    for model in (streams["model"], streams["kept"]):
+        count, summed, due = model["count"], model["summed"], model["due"]
+        limits += [(model[name], records.LAGS) for name in ("order", "used", "rival_order", "depth")]
+        limits += [(count - summed, records.RING - records.LAGS), (summed, count)]
+        limits.append(((due - summed) * (due > summed), records.RING))
+    fits = reduce(operator.and_, [(values >= 0) & (values <= most) for values, most in limits])
+    return bool(fits.all()) and (store.tables is None or _tables_in_bounds(store))
+
+
+def _tables_in_bounds(store: Store) -> bool:
+    used, tables = store.streams["cycled"], store.tables
+    start, bins, place = (tables["cycles"][name][used].view(np.uint32) for name in ("start", "bins", "bin"))
+    slots, height = (tables[name][used].view(np.uint32) for name in ("slots", "height_class"))
+    # Read without sign, a negative index is too large.
+    wrong = (np.add(start, bins, dtype=np.int64) > records.BINS) | (place >= records.BINS)
+    return not (wrong.any() or ((slots > records.SLOTS) | (height >= records.CLASSES)).any())

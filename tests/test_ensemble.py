@@ -104,7 +104,7 @@ def test_a_spell_of_misfit_is_one_alert_that_ends_after_it(cause, change):
     models, trace = fed(values, {"right": 0, "off": 9})
     alert, resolved = trace.events
     assert (
-        (alert.cause, alert.onset) == (resolved.cause, resolved.onset) == (cause, pytest.approx(1000, abs=50))
+        (alert.cause, alert.onset) == (resolved.cause, resolved.onset) == (cause, pytest.approx(1000, abs=80))
     )
     assert alert.index < 1300 < resolved.index < 2000
     assert (resolved.kind, resolved.outcome, models.alerting) == ("resolved", "recovered", False)

@@ -9,7 +9,7 @@ import numpy as np
 
 from openmonitor.batch import Floats
 from openmonitor.engine import autoregression, cycles, fitting, trend
-from openmonitor.engine.jit import copy, kernel, reader_of
+from openmonitor.engine.jit import clip, copy, kernel, reader_of
 from openmonitor.engine.records import ANYTIME, CONFIG, DESK, STREAM, TABLES, WRAP, layout
 
 MEAN, REMAINDER, CYCLE, SPREAD, VOLATILITY = range(5)  # the rows of a path
@@ -47,6 +47,9 @@ def _project(address: int, slot: int, scratch: int, stride: float, path: Any) ->
         z = last if stream.count else np.nan
         if model.summed or not anytime:
             z = autoregression.forecast(model, stream.ring, stream.head + step) + model.bias
+        if step and anytime and model.summed:  # a young fit may not be stable, and must not run away
+            room = abs(last - model.mean) + model.sd * (3 + step / 4)
+            z = clip(z, model.mean - room, model.mean + room)
         stream.ring[(stream.head + step) & WRAP] = z
         y = height + spread * z
         if stream.line.active:

@@ -1,0 +1,9 @@
+"""Runs the timings: all of them, or those that are named."""
+
+import importlib
+import sys
+
+for name in sys.argv[1:] or ("engine", "formats", "service", "sinks", "inference", "river_models"):
+    print(f"\n## {name}", flush=True)
+    sys.argv[1:] = []
+    importlib.import_module(f"benchmarks.{name}").main()
