@@ -1,5 +1,6 @@
 """`Monitor` and `Fleet` beside River's detectors, and what a stream costs in memory."""
 
+import math
 import os
 import pickle
 import subprocess
@@ -56,8 +57,7 @@ def at_once(values: Any, times: Any, **settings: Any) -> None:
     Monitor(**settings).update_many(values, times)
 
 
-def adwins(names: list[str], values: list[float]) -> None:
-    detectors: dict[str, Any] = defaultdict(drift.ADWIN)
+def adwins(detectors: Any, names: list[str], values: list[float]) -> None:
     for name, value in zip(names, values, strict=True):
         detectors[name].update(value)
 
@@ -85,16 +85,31 @@ def monitors() -> None:
             race(f"{size:,}, {rule}", ours, partial(loop, drift.ADWIN, values.tolist()), items=size, target=2)
 
 
+def fleet_races(streams: int, length: int, timed: bool) -> None:
+    """From nothing, and then on streams that have had 200 values or more."""
+    names = [f"host-{place}/cpu" for place in range(streams)] * length
+    values = np.random.default_rng(streams).standard_normal(len(names))
+    listed, steps = values.tolist(), np.arange(len(names)) // streams
+
+    def ours(fleet: Fleet) -> None:
+        done = fleet[names[0]].count if fleet else 0
+        fleet.update_many(names, np.roll(values, done), START + 60.0 * (done + steps) if timed else None)
+
+    name = f"{streams:,} streams, {length:,} values each{', with times' if timed else ''}"
+    jobs = (lambda: ours(Fleet())), (lambda: adwins(defaultdict(drift.ADWIN), names, listed))
+    race(f"{name}: new", *jobs, items=len(names), target=1.5, rounds=3)
+    fleet, detectors = Fleet(), defaultdict(drift.ADWIN)
+    jobs = partial(ours, fleet), partial(adwins, detectors, names, listed)
+    for _ in range(math.ceil(200 / length)):
+        best_seconds(*jobs, rounds=1)
+    race(f"{name}: running", *jobs, items=len(names), target=1.5, rounds=3)
+
+
 def fleets() -> None:
-    race_table("`Fleet.update_many`, streams interleaved", "A dictionary of ADWINs")
+    race_table("`Fleet.update_many`, a list of names interleaved", "A dictionary of ADWINs")
     for streams, length in ((1_000, 100), (1_000, 2_000), (100_000, 50)):
-        names = [f"host-{place}/cpu" for place in range(streams)] * length
-        values = np.random.default_rng(streams).standard_normal(len(names))
-        theirs = partial(adwins, names, values.tolist())
-        for times in (None, START + 60.0 * (np.arange(len(names)) // streams)):
-            name = f"{streams:,} streams of {length:,}{'' if times is None else ', with times'}"
-            ours = partial(lambda *columns: Fleet().update_many(*columns), names, values, times)
-            race(name, ours, theirs, items=len(names), target=1.5, rounds=3)
+        for timed in (False, True):
+            fleet_races(streams, length, timed)
 
 
 def growth() -> None:

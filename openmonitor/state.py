@@ -24,6 +24,7 @@ from openmonitor.store import Store, raw
 VERSION = 1
 _MAGIC = b"openmon\0"
 _PREFIX = struct.Struct("<8sIII")  # the magic, the version, and the lengths of the layout and the header
+_MALFORMED = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError, zlib.error)
 _settings = lru_cache(maxsize=64, typed=True)(Settings)  # checking them costs a third of a small load
 
 
@@ -47,10 +48,19 @@ def _leaves(dtype: Any, path: str = "", start: int = 0) -> Iterator[tuple[str, s
             yield from _leaves(field, f"{path}.{name}", start + offset)
 
 
+def _describe(dtype: Any) -> list[Any]:
+    """A record's size, and its fields. Each offset is from the end of the field before: nearly always 0."""
+    fields, end = [], 0
+    for path, kind, offset, length in _leaves(dtype):
+        fields.append((path, kind, offset - end, length))
+        end = offset + length
+    return [dtype.itemsize, fields]
+
+
 @cache
 def _layout() -> bytes:
-    described = [[dtype.itemsize, list(_leaves(dtype))] for dtype in (records.STREAM, records.TABLES)]
-    return zlib.compress(json.dumps(described, separators=(",", ":")).encode())
+    described = [_describe(records.STREAM), _describe(records.TABLES)]
+    return zlib.compress(json.dumps(described, separators=(",", ":")).encode(), 9)
 
 
 def dump(store: Store, slots: Sequence[int], **extra: Any) -> bytes:
@@ -84,7 +94,9 @@ def _read(body: memoryview, count: int, stored: Any, dtype: Any) -> tuple[Any, m
     size, leaves = stored or (dtype.itemsize, None)
     rows = np.frombuffer(body, np.uint8, count * size).reshape(count, size)
     if leaves is not None:
-        found = {(path, kind, length): offset for path, kind, offset, length in leaves}
+        found, end = {}, 0
+        for path, kind, skipped, length in leaves:
+            found[path, kind, length], end = end + skipped, end + skipped + length
         rows, old = np.zeros((count, dtype.itemsize), np.uint8), rows
         for path, kind, offset, length in _leaves(dtype):
             if (at := found.get((path, kind, length))) is not None:
@@ -107,18 +119,9 @@ def load(data: bytes) -> tuple[Store, dict[str, Any]]:
     try:
         layout, body = bytes(body[_PREFIX.size :][:layout_length]), body[_PREFIX.size + layout_length :]
         header, body = json.loads(bytes(body[:header_length])), body[header_length:]
-        return _restore(
-            header, body, (None, None) if layout == _layout() else _stored_layouts(layout)
-        ), header
-    except (
-        ValueError,
-        TypeError,
-        LookupError,
-        AttributeError,
-        ArithmeticError,
-        RecursionError,
-        zlib.error,
-    ) as error:
+        layouts = (None, None) if layout == _layout() else _stored_layouts(layout)
+        return _restore(header, body, layouts), header
+    except _MALFORMED as error:
         raise Damaged(f"the saved state is damaged: {error}") from error
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from openmonitor import messages
 from openmonitor.batch import Codes, Floats
-from openmonitor.engine import compiled, records
+from openmonitor.engine import compiled, cycles, incidents, records
 from openmonitor.events import Event
 from openmonitor.settings import DIRECTIONS, RULES, Settings
 from openmonitor.trace import Trace
@@ -31,7 +31,7 @@ def configuration(settings: Settings) -> Any:
     config["odds"], config["threshold"] = odds, settings.threshold
     config["limit"] = odds * settings.threshold / (1 - settings.threshold) * (1 + 1e-12)
     config["season_count"], config["season_seconds"] = settings.period
-    count, seconds = settings.patience if settings.relearn_after else (200, 86400)
+    count, seconds = settings.patience if settings.relearn_after else (incidents.WAIT, cycles.DAY)
     config["relearn_count"], config["relearn_seconds"] = count, seconds
     config["direction"] = (0, 1, -1)[DIRECTIONS.index(settings.direction)]
     config["min_change"], config["min_share"] = settings.smallest_change
@@ -119,7 +119,7 @@ class Store:
         if self.tables is None and np.isfinite(times).any():
             self.add_tables()
         streams, order = len(self.streams), _AS_THEY_STAND
-        if CACHED_STREAMS < streams <= len(slots) // 2:
+        if CACHED_STREAMS < streams <= 8 * len(slots):
             order = compiled.by_stream(slots, streams)
         out, step = np.empty((5, len(values))), compiled.many()
         found, done = [], 0
@@ -161,6 +161,6 @@ def raw(array: Any) -> Any:
 
 
 _STREAMS, _TABLES, _CONFIGS, _SLOT, _WRITTEN, _NOTES = (
-    dict(records.DESK.fields or {})[name][1] // 8
+    records.offset_of(records.DESK, name) // 8
     for name in ("streams", "tables", "configs", "slot", "written", "notes")
 )

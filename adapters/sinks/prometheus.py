@@ -121,6 +121,8 @@ class MetricsServer:
             status = self._status()
             with self._raising:
                 self._forget(time.time())
+                held = set(status.streams.names)  # an expired stream's alerts go with it
+                self._raised = {a: at for a, at in self._raised.items() if a.stream in held or at > status.taken}
                 raised = dict(self._raised)
             keys = list(status.streams.names), list(status.streams.labels)
             if keys != self._labelled[0]:

@@ -2,7 +2,7 @@
 
 from openmonitor.engine import cycles, outliers, rivals, trend
 from openmonitor.engine.jit import Record, inlined, occasional
-from openmonitor.engine.records import LEVEL
+from openmonitor.engine.records import LEVEL, RING
 
 
 @inlined
@@ -47,10 +47,13 @@ def foresaw(stream: Record, cycle: Record) -> bool:
 
 @inlined
 def suit_cycles(stream: Record, tables: Record, config: Record) -> None:
-    """Chooses the cycles to try once the sampling is known, and again if it changes."""
+    """Chooses the cycles to try once the sampling is known, and again if it changes.
+
+    A fast stream waits a little, so that a short-lived one costs no tables.
+    """
     gap = stream.clock.gap
     if not stream.cycled:
-        wanted = gap > 0 or config.season_count > 0
+        wanted = config.season_count > 0 or (gap > 0 and (gap > cycles.HOUR / 30 or stream.count >= RING))
     else:
         wanted = not stream.seasonal and not 0.6 * tables.gap <= gap <= 1.6 * tables.gap
     if wanted:

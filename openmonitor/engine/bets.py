@@ -31,6 +31,7 @@ class Challenger(NamedTuple):
     memory: float = 0.0  # a shift in proportion to the last value
     tail: float = 0.0  # a share of ranks (negative for the lowest) that becomes `stretch` times as likely
     jump: float = 0.0  # the share that starts with one large step, as a persistent stream's shift does
+    sigma: float = 0.0  # its part of the stake on a given sigma being wrong from the start
 
 
 CHALLENGERS = [
@@ -43,7 +44,7 @@ CHALLENGERS = [
             Challenger(LEVEL, 2, shift=sign * 1.0, jump=0.1),
             Challenger(LEVEL, 1, shift=sign * 1.8),
             Challenger(LEVEL, 1, shift=sign * 2.8),
-            Challenger(LEVEL, 5 if sign > 0 else 1, tail=sign * 0.09375, stretch=3),
+            Challenger(LEVEL, 10 if sign > 0 else 1, tail=sign * 0.109375, stretch=2.7),
             Challenger(LEVEL, 0.5, tail=sign * 0.25, stretch=2),
             Challenger(LEVEL, 0.5, tail=sign * 0.0234375, stretch=5),
             Challenger(LEVEL, 0.5, tail=sign * 0.09375, stretch=0.1),
@@ -51,9 +52,12 @@ CHALLENGERS = [
             Challenger(DYNAMICS, 1.5, memory=sign * 0.9),
         )
     ),
-    *(Challenger(VARIANCE, 0.6, stretch=stretch) for stretch in (0.1, 0.25, 0.67, 0.8, 1.2, 2.0, 3.0, 5.0)),
-    Challenger(VARIANCE, 3, stretch=0.5),
-    Challenger(VARIANCE, 6, stretch=1.5),
+    *(Challenger(VARIANCE, 0.6, stretch=stretch) for stretch in (0.1, 0.25, 0.67, 0.8, 5.0)),
+    Challenger(VARIANCE, 2, stretch=0.5, sigma=0.1),
+    Challenger(VARIANCE, 0.6, stretch=1.2, sigma=0.1),
+    Challenger(VARIANCE, 11, stretch=1.5, sigma=0.1),
+    Challenger(VARIANCE, 0.6, stretch=2.0, sigma=0.5),
+    Challenger(VARIANCE, 0.6, stretch=3.0, sigma=0.2),
 ]
 
 
@@ -93,7 +97,7 @@ def _tables() -> tuple[Any, ...]:
 # SCORES is each row's normal score, SIZE_SCORES that of its distance from the median, WIDTHS its chance.
 BETS, JUMPS, SHARES, SCORES, SIZE_SCORES, WIDTHS = _tables()
 _CAUSES = np.array([c.cause for c in CHALLENGERS])
-_SIGMA_STAKES = SIGMA_SHARE * (_CAUSES == VARIANCE) / np.sum(_CAUSES == VARIANCE)
+_SIGMA_STAKES = SIGMA_SHARE * np.array([c.sigma for c in CHALLENGERS])
 
 
 @inlined

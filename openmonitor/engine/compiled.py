@@ -13,11 +13,15 @@ import numba
 import numpy as np
 
 from openmonitor.engine import anytime, clock, notes, paper
-from openmonitor.engine.jit import Record, clip, inlined, kernel, reader_of
-from openmonitor.engine.records import ANYTIME, CONFIG, DESK, NOTES, STREAM, TABLES
+from openmonitor.engine.jit import Record, clip, inlined, kernel, prefetch, reader_of
+from openmonitor.engine.records import ANYTIME, CONFIG, DESK, NOTES, STREAM, TABLES, offset_of
 
 LARGEST = 1e140  # larger values count as this, so that their squares are finite
 NEEDS_TABLES = -1
+AHEAD = 3  # rows between asking for a record and needing it
+
+_STREAM_SIZE, _STREAM_TOUCHED = STREAM.itemsize, offset_of(STREAM, "kept")
+_TABLES_SIZE, _TABLES_TOUCHED = TABLES.itemsize, offset_of(TABLES, "spreads")
 
 _desk, _stream, _tables, _config = map(reader_of, (DESK, STREAM, TABLES, CONFIG))
 
@@ -44,6 +48,16 @@ def _step(desk: Record, slot: int, value: float, time: float) -> bool:
     return True
 
 
+@inlined
+def _fetch(desk: Record, slot: int, previous: int) -> None:
+    """Starts to load what a stream's step touches, while the streams before it are stepped."""
+    if slot != previous:
+        for offset in range(0, _STREAM_TOUCHED, 64):
+            prefetch(desk.streams + slot * _STREAM_SIZE + offset)
+        for offset in range(0, _TABLES_TOUCHED if desk.tables else 0, 64):
+            prefetch(desk.tables + slot * _TABLES_SIZE + offset)
+
+
 def _one(address: int, value: float, time: float) -> int:
     """Steps the desk's current stream. Returns how many notes that wrote."""
     desk = _desk(address, 0)
@@ -63,6 +77,8 @@ def _many(address: int, start: int, order: Any, slots: Any, values: Any, times: 
     for place in range(start, len(values)):
         row = np.uint64(order[place] if len(order) else place)
         desk.row = row
+        if place + AHEAD < len(order):
+            _fetch(desk, slots[order[place + AHEAD]], slots[order[place + AHEAD - 1]])
         slot = slots[row] if len(slots) else desk.slot
         present = _step(desk, slot, values[row], times[row] if len(times) else math.nan)
         stream = _stream(desk.streams, slot)

@@ -11,7 +11,7 @@ from openmonitor.engine.jit import Record, clip, inlined, occasional
 from openmonitor.engine.records import CELLS, LAGS, RING, WRAP
 
 FIRST = 8  # values before there is a model
-YOUTH = (12, 18, 26, 36, 46)  # counts at which it is fitted afresh, as it is when the ring is full
+YOUTH = (12, 18, 24, 33, 44)  # counts at which it is fitted afresh, as it is when the ring is full
 BLOCK = 32
 DITHER = 1.5  # in noise units, on a stream with many ties: it keeps ranks steady as the fit moves
 RESTLESS_MEMORY = 2048.0  # values; a stream that no model fits is described by its recent past
@@ -199,4 +199,4 @@ def learn_block(stream: Record, config: Record, desk: Record, doubted: bool) -> 
     if model.count < RING:
         model.due = _next_in_youth(model.count)
     else:
-        model.due = model.count + (BLOCK if model.count >= 4 * RING else BLOCK // 2)
+        model.due = model.count + (BLOCK if model.count >= 6 * RING else BLOCK // 2)

@@ -23,8 +23,9 @@ from openmonitor.engine.records import (
 
 NEAR = 0.4  # of the way from the old mean to the incident's; nearer than this counts towards recovery
 SURE = 12.0  # about the nats that a recovery needs
+WAIT = 200  # values before a change is relearned: the least by default, and all there is without times
 OUTAGE = 48  # values outside the past range; a shorter incident on a restless stream is a burst
-FLAPPING = 200  # values; a change this soon after a recovery shows that the old model does not fit
+FLAPPING = 100  # values; a change this soon after a recovery shows that the old model does not fit
 MATURE = 1500  # values; before these, a restless stream's range is too young to call anything an outage
 
 
@@ -161,7 +162,11 @@ def follow(stream: Record, tables: Record, config: Record, desk: Record) -> None
     incident, remainder = stream.incident, stream.last - stream.base
     values = stream.count - incident.count
     incident.beyond += ranges.within(stream.views, ranges.REMAINDER, remainder, 0.0) != remainder
-    waited = stream.clock.stamps == 0 or clock.since(stream.clock, incident.at) >= config.relearn_seconds
+    waited = config.relearn_seconds == 0 or (
+        clock.since(stream.clock, incident.at) >= config.relearn_seconds
+        if stream.clock.gap
+        else values >= WAIT
+    )
     if _has_recovered(stream):
         end(stream, desk, RECOVERED)
         _recover(stream)

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from llvmlite import ir
 from numba.core import cgutils
 from numba.core.compiler import Compiler
 from numba.extending import intrinsic
@@ -113,6 +114,21 @@ def _copy(_: Any, target: Any, source: Any) -> Any:
 
 # `copy(target, source)` for two records of one dtype; assigning one would compile to a store a byte.
 copy = cast(Callable[[Record, Record], None], intrinsic(_copy))
+
+
+def _prefetch(_: Any, address: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        hints = [cgutils.int32_t(hint) for hint in (1, 3, 1)]  # for writing, into every cache, as data
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [builder.inttoptr(arguments[0], cgutils.voidptr_t), *hints])
+        return context.get_dummy_value()
+
+    return numba.void(numba.int64), build
+
+
+# `prefetch(address)` asks for a cache line ahead of its use.
+prefetch = cast(Callable[[int], None], intrinsic(_prefetch))
 
 
 @inlined

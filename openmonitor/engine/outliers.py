@@ -5,7 +5,7 @@ from openmonitor.engine.jit import Record, inlined, occasional
 from openmonitor.engine.ranges import REMAINDER, VALUE
 from openmonitor.engine.records import LEVEL, OUTLIER, RING, WRAP
 
-FAR = 5.5  # noise units; Gaussian noise gets this far once in 25 million values
+FAR = 5.2  # noise units; Gaussian noise gets this far once in five million values
 SETTLING = 32  # values that a model gets after a change, before it is held to a range again
 
 
@@ -35,9 +35,8 @@ def _examine(stream: Record, config: Record, desk: Record, y: float, z: float) -
     stream.run += 1
     stream.stay, stream.leap = (stream.stay + 1, stream.leap) if stays else (1, z - model.mean)
     news = views.spikes < 2 or not views.least[REMAINDER] <= y - stream.base <= views.most[REMAINDER]
-    news &= (
-        views.high[REMAINDER] > views.low[REMAINDER] or model.watched >= RING
-    )  # flat so far is no range yet
+    if stream.count - views.begun < RING:  # with so little past, only a glitch is worth a word
+        news &= views.high[REMAINDER] > views.low[REMAINDER] and abs(z - model.mean) > 5 * far * model.sd
     if stream.run == 1 and news and moves.matters(config, LEVEL, expected, y, expected):
         views.spikes += 1
         note = notes.write(stream, desk, OUTLIER, -1, -1, False)

@@ -36,6 +36,10 @@ def layout(**fields: Any) -> np.dtype[np.void]:
     return np.dtype([*fields.items(), ("spare", u1, spare)], align=True) if spare else dtype
 
 
+def offset_of(dtype: Any, name: str) -> int:
+    return int(dtype.fields[name][1])
+
+
 CLOCK = layout(
     stamp=f8,  # the last time as given
     gap=f8,  # the usual seconds between values; 0 until known

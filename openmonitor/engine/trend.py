@@ -49,7 +49,7 @@ def ready(line: Record, gap: float) -> bool:
 
 @inlined
 def refuted(line: Record, miss: float) -> bool:
-    """It misses by a fair part of its whole rise, before it has held for long or after it ceased to matter."""
+    """It misses by a fair part of its whole rise, and is either still new or no longer matters."""
     rise = abs(line.slope) * math.sqrt(12 * line.time_squares / line.count)
     return bool(abs(miss) > rise / 16 and (line.seen < 2.5 * line.adopted or explained(line) < 0.3))
 

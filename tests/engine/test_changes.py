@@ -143,3 +143,8 @@ def test_surprise_and_the_band_are_calibrated():
 def test_a_wrong_sigma_is_a_warning():
     assert not alerts(watched(noise(N), sigma=1.0))
     assert alerts(watched(noise(N), sigma=0.5), "warning")[0].cause == "variance"
+
+
+def test_without_times_a_duration_means_the_least_wait():
+    warning, resolved = Monitor(relearn_after="2h").update_many(noise(N) + 3 * AFTER).events
+    assert resolved.index - warning.index == 200
