@@ -108,7 +108,9 @@ def _trend_has_failed(stream: Record, cause: int) -> bool:
 def judge(stream: Record, tables: Record, config: Record, desk: Record, total: float) -> None:
     model = stream.model
     cause, most, onset = _change(stream)
+    total -= stream.rivalry * (not stream.lacking)  # as it stood at the last block
     rival, slot, found = extensions.weigh(stream, tables)
+    total += stream.rivalry * (not stream.lacking)
     if model.gaussian and cause == VARIANCE and model.count < SETTLED and found < most:
         fitting.learn_block(stream, config, desk, True)  # a known sigma notices missing lags as extra noise
         rival, found = (ORDER, most * 1.001) if model.rival_gain > 4 else (rival, found)
@@ -141,4 +143,4 @@ def judge(stream: Record, tables: Record, config: Record, desk: Record, total: f
         note = incidents.begin(stream, config, desk, cause, onset)
     else:
         note = extensions.extend(stream, tables, config, desk, cause, 0, onset)
-    note.plausibility = min(max(found, most) / total, 1.0)
+    note.plausibility = max(found, most) / max(found, most, total)
