@@ -29,7 +29,7 @@ def remember(stream: Record, y: float, swing: float) -> None:
 
 @inlined
 def learn(stream: Record, tables: Record) -> None:
-    frozen = stream.incident.open
+    frozen = stream.incident.open or stream.run > 0  # what is in the set learns from neither
     if not (frozen and stream.line.active):
         trend.learn(stream.line, stream.learned_at, stream.deseasoned)
     if stream.cycled:

@@ -83,6 +83,9 @@ def end_block(stream: Record, tables: Record, config: Record, desk: Record) -> N
         cycles.end_block(tables, values)
     for rival in (stream.order_rival, stream.volatility_rival, stream.line.rival):
         rivals.fade(rival, values / rivals.MEMORY)
-    stream.prior = 0.0 if model.gaussian and model.count < RING else bets.prior(model.due)
-    if model.gaussian and stream.count == fitting.FIRST:
+    stream.prior = (
+        0.0 if model.gaussian and model.count < RING + 16 * (config.order - 1) else bets.prior(model.due)
+    )
+    enough = fitting.FIRST * (2 * config.order - 1)  # values, to fit every lag in the set
+    if model.gaussian and stream.count - values < enough <= stream.count:
         bets.doubt_sigma(stream.evidence)

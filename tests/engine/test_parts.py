@@ -88,7 +88,7 @@ def test_the_running_sums_are_the_rows_products(size):
 
 def test_the_coefficients_are_least_squares():
     values = naive.ar(naive.noise(64), 0.8, -0.7, 0.6)
-    monitor = Monitor(order=3, sigma=1.0)
+    monitor = Monitor(order=3)
     monitor.update_many(values)
     rows = naive.regression_rows(values, records.LAGS)
     solution = np.linalg.lstsq(rows[:, :4], rows[:, -1])[0]
