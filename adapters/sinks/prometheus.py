@@ -122,8 +122,8 @@ class MetricsServer:
             with self._raising:
                 self._forget(time.time())
                 held = set(status.streams.names)  # an expired stream's alerts go with it
-                self._raised = {a: at for a, at in self._raised.items() if a.stream in held or at > status.taken}
-                raised = dict(self._raised)
+                raised = {a: at for a, at in self._raised.items() if a.stream in held or at > status.taken}
+                self._raised = dict(raised)
             keys = list(status.streams.names), list(status.streams.labels)
             if keys != self._labelled[0]:
                 texts = [exposition(labels) for labels in stream_labels(*keys)]

@@ -52,7 +52,7 @@ def _calibrate(doubt: Record, residual: float) -> None:
 
 
 @inlined
-def _place(doubt: Record, residual: float) -> float:
+def _place(doubt: Record, residual: float) -> int:
     return ranks.position(residual / doubt.scale if residual else 0.0)
 
 
