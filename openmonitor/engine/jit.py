@@ -48,30 +48,37 @@ class _PartCompiler(Compiler):  # type: ignore[misc]
         return result
 
 
-# Parts allocate nothing and Python never calls them. No fast-math flag may assume away NaN.
-_PART = {
-    "pipeline_class": _PartCompiler,
-    "error_model": "numpy",
-    "_nrt": False,
-    "no_cpython_wrapper": True,
-    "no_cfunc_wrapper": True,
-}
+def _part(function: Function, inline: bool, *liberties: str) -> Function:
+    """Parts allocate nothing and Python never calls them. No fast-math flag may assume away NaN."""
+    part = numba.njit(
+        function,
+        pipeline_class=_PartCompiler,
+        forceinline=inline,
+        fastmath={"contract", *liberties},
+        error_model="numpy",
+        _nrt=False,
+        no_cpython_wrapper=True,
+        no_cfunc_wrapper=True,
+    )
+    # numba would compile a part again for each constant that it is called with.
+    template = part.get_call_template
+    part.get_call_template = lambda kinds, named: template(tuple(map(numba.types.unliteral, kinds)), named)
+    return cast(Function, part)
 
 
 def inlined(function: Function) -> Function:
     """A small part of a step, compiled into its caller."""
-    return cast(Function, numba.njit(function, forceinline=True, fastmath={"contract"}, **_PART))
+    return _part(function, True)
 
 
 def summing(function: Function) -> Function:
     """The same, and free to add in any order, which lets a loop use vector instructions."""
-    flags = {"contract", "reassoc", "nsz"}
-    return cast(Function, numba.njit(function, forceinline=True, fastmath=flags, **_PART))
+    return _part(function, True, "reassoc", "nsz")
 
 
 def occasional(function: Function) -> Function:
     """A part that most steps skip, kept out of line."""
-    return cast(Function, numba.njit(function, forceinline=False, fastmath={"contract"}, **_PART))
+    return _part(function, False)
 
 
 def kernel(function: Function, **options: Any) -> Function:
