@@ -56,8 +56,8 @@ class OpenBayesDrift(base.DriftAndWarningDetector):
     ...     for _ in range(1000):
     ...         detector.update(rng.random() < rate)
     ...         if detector.drift_detected:
-    ...             print(detector.cause, round(detector.event.onset, -2))
-    level 2000
+    ...             print(f"{detector.cause} drift at an error rate of {rate}")
+    level drift at an error rate of 0.4
 
     References
     ----------
