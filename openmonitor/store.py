@@ -116,7 +116,7 @@ class Store:
 
     def many(self, slots: Codes, values: Floats, times: Floats, replayed: bool = False) -> Trace:
         """The columns must be contiguous and of these types, and each slot must exist."""
-        if self.tables is None and np.isfinite(times).any():
+        if self.tables is None and len(times) and (math.isfinite(times[0]) or np.isfinite(times).any()):
             self.add_tables()
         streams, order = len(self.streams), _AS_THEY_STAND
         if CACHED_STREAMS < streams <= 8 * len(slots):

@@ -85,7 +85,8 @@ class Tally:
 
 
 def mention_compiling() -> None:
-    from openmonitor.engine.compiled import is_cached
+    from openmonitor.engine.compiled import can_cache, is_cached
 
     if not is_cached():
-        say("compiling the engine for this machine, which takes some seconds and happens once")
+        often = "happens once" if can_cache() else "happens at each start; set NUMBA_CACHE_DIR to keep it"
+        say(f"compiling the engine for this machine, which takes some seconds and {often}")

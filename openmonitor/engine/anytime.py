@@ -100,12 +100,12 @@ def _test(
     per_unit, unrest = 1 / unit, (stream.volatility - model.size) / (model.size + TINY)
     residual = (z - _predict(stream, unit)) * per_unit
     outliers.screen(stream, config, desk, y, z)
-    row = _rank(stream, residual)
+    per_noise = per_unit / stream.spread if stream.seasonal else per_unit
+    row = _rank(stream, residual)  # this order gives the processor other work while it waits for the rank
     _smooth(stream, y, z)
-    _hear_rivals(
-        stream, tables, row, per_unit / stream.spread if stream.seasonal else per_unit, swing, unrest
-    )
-    return _bet(stream, row, last, leverage)
+    won = _bet(stream, row, last, leverage)
+    _hear_rivals(stream, tables, row, per_noise, swing, unrest)
+    return won
 
 
 @inlined
@@ -117,13 +117,13 @@ def _observe(stream: Record, tables: Record, config: Record, desk: Record, y: fl
     swing = baseline.locate(stream, tables)
     z = (y - stream.base) / stream.spread if stream.seasonal else y - stream.base
 
-    ties.observe(stream.ties, abs(y - stream.last), stream.count, stream.prior)
     won = 0.0
     if model.summed:
         won = _test(stream, tables, config, desk, y, z, swing)
     else:
         stream.last_expected = stream.last if stream.count > stream.views.begun else math.nan
         stream.lower, stream.upper, stream.surprise = math.nan, math.nan, 0.0
+    ties.observe(stream.ties, abs(y - stream.last), stream.count, stream.prior)
     baseline.remember(stream, y, swing)
     stream.last = y
     stream.ring[stream.head & WRAP] = z

@@ -146,3 +146,8 @@ def is_cached() -> bool:
     """Whether the next batch will start at once, without compiling."""
     folder = _many_kernel.stats.cache_path
     return bool(_many_kernel.signatures or (folder and any(Path(folder).glob(f"*{_many.__qualname__}*.nbc"))))
+
+
+def can_cache() -> bool:
+    """Whether there is a folder in which the compiled code can be kept."""
+    return bool(_many_kernel.stats.cache_path)
