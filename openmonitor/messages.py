@@ -116,7 +116,9 @@ def _change(note: Note, cause: str) -> str:
 def _ending(note: Note, cause: str) -> str:
     if note.outcome == records.EXTENDED:
         return "the extended model set explains the change"
-    before, after = _figures(note.before, note.before if note.outcome == records.RECOVERED else note.after, note)
+    before, after = _figures(
+        note.before, note.before if note.outcome == records.RECOVERED else note.after, note
+    )
     what = "rate" if note.rate else "value" if cause == "stuck" else "level"
     recovered, relearned = {
         "level": (
