@@ -62,12 +62,19 @@ def adwins(detectors: Any, names: list[str], values: list[float]) -> None:
         detectors[name].update(value)
 
 
+def race_streams(case: str, ours: Any, peer: Any, size: int, target: float) -> None:
+    """A short stream is run many times, each with a new detector, so that the job is long enough to time."""
+    times = max(100_000 // size, 1)
+    jobs = (partial(lambda job: [job() for _ in range(times)], job) for job in (ours, peer))
+    race(case, *jobs, items=size * times, target=target, rounds=7)
+
+
 def monitors() -> None:
     race_table("`Monitor.update`", "PageHinkley")
     for name, values, times in cases():
         listed = values.tolist()
         ours = partial(loop, Monitor, listed, None if times is None else times.tolist())
-        race(name, ours, partial(loop, drift.PageHinkley, listed), items=len(values), target=1.5)
+        race_streams(name, ours, partial(loop, drift.PageHinkley, listed), len(values), 1.5)
 
     race_table("`Monitor.update`", "SNARIMAX feeding ADWIN")
     listed = stream(20_000, False).tolist()
@@ -77,12 +84,12 @@ def monitors() -> None:
     race_table("`Monitor.update_many`", "A loop over ADWIN")
     for name, values, times in cases():
         theirs = partial(loop, drift.ADWIN, values.tolist())
-        race(name, partial(at_once, values, times), theirs, items=len(values), target=1.5, rounds=9)
+        race_streams(name, partial(at_once, values, times), theirs, len(values), 1.5)
     for rule in ("chi2", "chi2-smooth"):
         for size in SIZES:
             values = stream(size, False)
             ours = partial(at_once, values, None, rule=rule, sigma=1.0)
-            race(f"{size:,}, {rule}", ours, partial(loop, drift.ADWIN, values.tolist()), items=size, target=2)
+            race_streams(f"{size:,}, {rule}", ours, partial(loop, drift.ADWIN, values.tolist()), size, 2)
 
 
 def fleet_races(streams: int, length: int, timed: bool) -> None:
@@ -115,11 +122,12 @@ def fleets() -> None:
 def growth() -> None:
     table("Cost as a stream ages", "Values so far", "The next 100,000, each")
     values = stream(100_000, False)
-    for age in (1_000, 1_000_000, 10_000_000):
+    ages, jobs = (1_000, 1_000_000, 10_000_000), []
+    for age in ages:
         monitor = Monitor()
         monitor.update_many(stream(age, False))
-        saved = pickle.dumps(monitor)
-        (seconds,) = best_seconds(partial(lambda data: pickle.loads(data).update_many(values), saved))
+        jobs.append(partial(lambda data: pickle.loads(data).update_many(values), pickle.dumps(monitor)))
+    for age, seconds in zip(ages, best_seconds(*jobs, rounds=15), strict=True):
         row(f"{age:,}", readable(seconds / len(values)))
 
     table("Memory", "Streams", "Saved bytes a stream")

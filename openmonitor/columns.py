@@ -1,10 +1,11 @@
 """Users' values, times and stream names, as the plain arrays that the engine takes."""
 
 import math
+import struct
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import UTC, date, datetime
-from itertools import count
+from itertools import count, islice
 from numbers import Real
 from typing import Any
 
@@ -95,6 +96,15 @@ def name(stream: Any) -> str:
     raise TypeError(f"a stream's name must be text or a whole number, not {stream!r}")
 
 
+def look_up(places: Mapping[Any, int], keys: Any) -> Codes:
+    """Each key's place. `struct` makes an array of Python's integers in half the time that NumPy does."""
+    codes, found = np.empty(len(keys), np.int32), map(places.__getitem__, keys)
+    for start in range(0, len(codes), 4096):
+        size = min(4096, len(codes) - start)
+        struct.pack_into(f"{size}i", codes.data, 4 * start, *islice(found, size))
+    return codes
+
+
 def names(column: Any, length: int) -> tuple[Sequence[str], Codes]:
     """The names in order of first appearance, and each row's place among them."""
     if isinstance(column, str) or len(column) != length:
@@ -102,7 +112,7 @@ def names(column: Any, length: int) -> tuple[Sequence[str], Codes]:
     if not hasattr(column, "__arrow_c_stream__") and not hasattr(column, "__arrow_c_array__"):
         places: dict[Any, int] = defaultdict(count().__next__)
         listed = column.tolist() if isinstance(column, np.ndarray) else column
-        codes = np.fromiter(map(places.__getitem__, listed), np.int32, length)
+        codes = look_up(places, listed)
         return [stream if type(stream) is str else name(stream) for stream in places], codes
 
     import pyarrow as pa

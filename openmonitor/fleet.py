@@ -13,7 +13,7 @@ import numpy as np
 from openmonitor import columns, state
 from openmonitor.batch import Batch, Codes, Labels
 from openmonitor.events import Event
-from openmonitor.settings import REPORTING, Keywords, Settings
+from openmonitor.settings import REPORTING, Keywords, Settings, checked
 from openmonitor.snapshot import Snapshot, take_snapshot
 from openmonitor.store import Store
 from openmonitor.stream import Stream
@@ -77,7 +77,7 @@ class Fleet:
     def _admit(self, names: Sequence[str]) -> Codes:
         """Each name's slot."""
         try:
-            return np.fromiter(map(self._slots.__getitem__, names), np.int32, len(names))
+            return columns.look_up(self._slots, names)
         except KeyError:
             self._add([name for name in dict.fromkeys(names) if name not in self._slots])
             return self._admit(names)
@@ -188,7 +188,7 @@ def write_whole(path: Path, data: bytes) -> None:
 
 
 def _profiles(overrides: Overrides, settings: Keywords) -> list[Settings]:
-    return [Settings(**{**settings, **changes}) for changes in ({}, *overrides.values())]
+    return [checked(**{**settings, **changes}) for changes in ({}, *overrides.values())]
 
 
 def _require_same_learning(old: Settings, new: Settings) -> None:

@@ -7,12 +7,10 @@ from typing import Any, Unpack
 from openmonitor import columns, state
 from openmonitor.engine import compiled
 from openmonitor.events import Event
-from openmonitor.settings import Keywords, Settings
+from openmonitor.settings import Keywords, checked
 from openmonitor.store import ONE_STREAM, Store
 from openmonitor.stream import Stream
 from openmonitor.trace import Trace
-
-_DEFAULTS = Settings()
 
 
 class Monitor(Stream):
@@ -29,7 +27,7 @@ class Monitor(Stream):
     """
 
     def __init__(self, **settings: Unpack[Keywords]) -> None:
-        self._use(Store([Settings(**settings) if settings else _DEFAULTS]))
+        self._use(Store([checked(**settings)]))
 
     def _use(self, store: Store) -> None:
         super().__init__(store, 0)

@@ -2,8 +2,10 @@
 
 import math
 import re
+from collections.abc import Hashable
 from dataclasses import dataclass, fields
 from datetime import timedelta
+from functools import lru_cache
 from numbers import Integral, Real
 from typing import Any, NamedTuple, TypedDict
 
@@ -136,6 +138,15 @@ class Settings:
 
     def _wrong(self, name: str, wanted: str) -> ValueError:
         return ValueError(f"{name} must be {wanted}, not {getattr(self, name)!r}")
+
+
+def checked(**settings: Any) -> Settings:
+    """The same as `Settings`, but quick for settings that were seen before."""
+    hashable = all(isinstance(value, Hashable) for value in settings.values())
+    return _remembered(**settings) if hashable else Settings(**settings)
+
+
+_remembered = lru_cache(maxsize=256, typed=True)(Settings)
 
 
 def _positive(value: Any, below: float = math.inf) -> bool:

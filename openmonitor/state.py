@@ -18,14 +18,14 @@ import numpy as np
 
 from openmonitor.engine import records
 from openmonitor.events import Event
-from openmonitor.settings import Settings
+from openmonitor.settings import Settings, checked
 from openmonitor.store import Store, raw
 
 VERSION = 1
 _MAGIC = b"openmon\0"
 _PREFIX = struct.Struct("<8sIII")  # the magic, the version, and the lengths of the layout and the header
+_changed = lru_cache(maxsize=64)(Settings.changed)
 _MALFORMED = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError, zlib.error)
-_settings = lru_cache(maxsize=64, typed=True)(Settings)  # checking them costs a third of a small load
 
 
 class Damaged(ValueError):
@@ -68,14 +68,14 @@ def dump(store: Store, slots: Sequence[int], **extra: Any) -> bytes:
     chosen = np.asarray(slots, np.intp)
     places = {slot: place for place, slot in enumerate(slots)} if store.alerts else {}
     header = extra | {
-        "profiles": [settings.changed() for settings in store.profiles],
+        "profiles": list(map(_changed, store.profiles)),
         "names": [store.names[slot] for slot in slots],
         "alerts": [(places[slot], sort, asdict(event)) for (slot, sort), event in store.alerts.items()],
     }
     arrays = [raw(store.streams)[chosen]]
     if store.tables is not None:
         arrays.append(raw(store.tables)[chosen[store.streams["cycled"][chosen]]])
-    if len(chosen) == 1:  # which makes up for the layout; a large fleet would pause for too long
+    if len(chosen) == 1:  # Spark moves these bytes in every batch; a large fleet would pause for too long
         header["compressed"], arrays = True, [zlib.compress(b"".join(arrays), 1)]
     text = json.dumps(header).encode()
     parts = [_PREFIX.pack(_MAGIC, VERSION, len(_layout()), len(text)), _layout(), text, *arrays]
@@ -130,7 +130,7 @@ def _restore(header: Any, body: memoryview, layouts: Any) -> Store:
     if header.get("compressed"):
         body = memoryview(zlib.decompressobj().decompress(body, 1 << 20))
     rows, body = _read(body, count, layouts[0], records.STREAM)
-    store = Store([_settings(**settings) for settings in header["profiles"]], max(count, 1))
+    store = Store([checked(**settings) for settings in header["profiles"]], max(count, 1))
     store.names[:count] = map(str, header["names"])
     raw(store.streams)[:count] = rows
     cycled = np.flatnonzero(store.streams["cycled"])
