@@ -108,10 +108,10 @@ def checkpoint_pause() -> None:
     keys, codes = [Key(f"host{i}/cpu") for i in range(count)], np.arange(count, dtype=np.int32)
     with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()), ExitStack() as stack:
         watch, pauses, whole = Watch(config, stack), [], []
-        for minute in range(60):
+        for minute in range(80):  # long enough for every stream to have its cycle tables
             batch = Batch(keys, codes, np.full(count, START + 60.0 * minute), RANDOM.normal(20, 1, count))
             watch.service.take("file:", Chunk([batch]))
-            if minute >= 55:
+            if minute >= 75:
                 whole += best_seconds(watch.saver.save, rounds=1)
                 watch.service.take("file:", Chunk())
                 pauses += best_seconds(watch.saver.tick, rounds=1)

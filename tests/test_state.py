@@ -1,6 +1,7 @@
 import contextlib
 import pickle
 import zlib
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -63,3 +64,11 @@ def test_a_pickle_is_small(times, limit):
     monitor = Monitor()
     monitor.update_many(noise(len(TIMES)), times)
     assert len(pickle.dumps(monitor)) <= limit
+
+
+def test_a_fleet_saved_in_format_1_goes_on_from_the_middle_of_its_outage():
+    fleet = Fleet.load(Path(__file__).with_name("format-1.fleet"))
+    assert (fleet["pump"].count + fleet["pump"].missing, fleet["pump"].alerting) == (1420, True)
+    assert "daily cycle" in fleet["pump"].model
+    (ended,) = fleet.update_many(["pump"] * 200, VALUES[1420:1620], TIMES[1420:1620]).events
+    assert (ended.outcome, ended.onset) == ("recovered", 1400)
