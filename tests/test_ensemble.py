@@ -215,3 +215,9 @@ def test_names_stay_text_when_printed():
     assert "none of these is right" in repr(models)
     assert "\x1b" not in repr(models) + repr(trace) + models.alert.message
     assert "&lt;b&gt;x" in models._repr_html_()
+
+
+def test_a_right_model_is_still_trusted_after_more_values_than_a_histogram_can_count():
+    _, trace = fed(noise(140_000), {"right": 0, "off": 9})
+    assert trace.events == []
+    assert np.mean(trace.surprise[70_000:] > 0.99) == pytest.approx(0.01, abs=0.002)

@@ -96,11 +96,7 @@ def set_band(model: Record, sigma: float) -> None:
     if model.gaussian:
         model.intercept, model.bias = model.intercept + model.bias, 0.0
         model.scale = sigma
-    model.lower, model.upper = ranks.quantile(model.ranks, 0.005), ranks.quantile(model.ranks, 0.995)
-    counted = model.ranks.upto[CELLS - 1]
-    if counted < 200:  # too few residuals to show their own tails
-        reach = 2.58 + 12 / counted
-        model.lower, model.upper = min(model.lower, -reach), max(model.upper, reach)
+    model.lower, model.upper = ranks.band(model.ranks, 2.58)
 
 
 @inlined
@@ -143,13 +139,11 @@ def catch_up(stream: Record, desk: Record) -> None:
 
 
 @inlined
-def _fade(stream: Record) -> None:
-    model = stream.model
-    memory = RESTLESS_MEMORY if stream.restless else ranks.MOST
-    if not model.gaussian and model.ranks.upto[CELLS - 1] > memory:
-        ranks.fade(model.ranks, 0.75)
-    if stream.restless and model.sums[0] > memory:
-        share = memory / model.sums[0]
+def _fade(model: Record) -> None:
+    if not model.gaussian and model.ranks.upto[CELLS - 1] > RESTLESS_MEMORY:
+        ranks.fade(model.ranks)
+    if model.sums[0] > RESTLESS_MEMORY:
+        share = RESTLESS_MEMORY / model.sums[0]
         for term in range(len(model.sums)):
             model.sums[term] *= share
 
@@ -188,7 +182,8 @@ def learn_block(stream: Record, config: Record, desk: Record, doubted: bool) -> 
         model.size += (stream.sizes - model.size * (model.count - model.summed)) / min(model.count, 1024)
     stream.sizes, model.summed = 0.0, model.count
     if young or _refit_is_due(model, doubted):
-        _fade(stream)
+        if stream.restless:
+            _fade(model)
         autoregression.solve(model, desk.factor)
         if not stream.incident.open:
             scatter.observe(stream.scatter, model, desk.factor)

@@ -10,7 +10,7 @@ import numpy as np
 from openmonitor.engine.jit import Record, clip, inlined, occasional
 from openmonitor.engine.records import CELLS
 
-MOST = 60_000  # residuals; with a few hundred more, the counts would overflow
+MOST = 60_000  # residuals; past these the histogram fades, since its counts have 16 bits
 _STEPS = np.repeat(np.array([0, 1], np.uint16), CELLS)
 _ONE = int(np.float64(1).view(np.int64))
 _CELL = 1 << 49  # a float's bits are a piecewise linear logarithm, and this is an eighth of an octave
@@ -72,6 +72,8 @@ def surprise(ranks: Record, place: int) -> float:
 
 @inlined
 def add(ranks: Record, cell: int) -> None:
+    if ranks.upto[CELLS - 1] >= MOST:
+        fade(ranks)
     for other in range(CELLS):
         ranks.upto[other] += _STEPS[np.uint64(other + CELLS - cell)]
 
@@ -88,10 +90,20 @@ def quantile(ranks: Record, share: float) -> float:
     )
 
 
-@inlined
-def fade(ranks: Record, share: float) -> None:
+@occasional
+def band(ranks: Record, normal: float) -> tuple[float, float]:
+    """What holds 99% of residuals. With too few to show their own tails, more than the `normal` reach."""
+    low, high, counted = quantile(ranks, 0.005), quantile(ranks, 0.995), ranks.upto[CELLS - 1]
+    if counted >= 200:
+        return low, high
+    reach = normal + 12 / counted
+    return min(low, -reach), max(high, reach)
+
+
+@occasional
+def fade(ranks: Record) -> None:
     for cell in range(CELLS):
-        ranks.upto[cell] = int(ranks.upto[cell] * share + 0.5)
+        ranks.upto[cell] = int(ranks.upto[cell] * 0.75 + 0.5)
 
 
 @occasional

@@ -6,7 +6,7 @@ import numpy as np
 
 from openmonitor.engine import bets, paper, ranks
 from openmonitor.engine.jit import Record, clip, inlined, occasional
-from openmonitor.engine.records import CELLS, EVIDENCE, LANES, LEVEL, RANKS, f8, flag, i4, i8, layout
+from openmonitor.engine.records import EVIDENCE, LANES, LEVEL, RANKS, f8, flag, i4, i8, layout
 
 FIRST = 7  # residuals other than 0 that set the histogram's unit
 TILTS = np.array([0.15, -0.15, 0.4, -0.4, 0.8, -0.8])  # the bets on a residual's sign
@@ -134,8 +134,5 @@ def expect(doubt: Record, residual: float) -> tuple[float, float, float]:
     """This residual's surprise, and the band that holds 99% of them."""
     if not doubt.scale:
         return 0.0, math.nan, math.nan
-    low, high = ranks.quantile(doubt.ranks, 0.005), ranks.quantile(doubt.ranks, 0.995)
-    if doubt.ranks.upto[CELLS - 1] < 200:  # too few to show their own tails
-        reach = paper.BAND + 12 / doubt.ranks.upto[CELLS - 1]
-        low, high = min(low, -reach), max(high, reach)
+    low, high = ranks.band(doubt.ranks, paper.BAND)
     return ranks.surprise(doubt.ranks, _place(doubt, residual)), doubt.scale * low, doubt.scale * high
