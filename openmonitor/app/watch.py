@@ -30,7 +30,8 @@ def watch(config: Config) -> int:
         stopped = stack.enter_context(_signals())
         running = Watch(config, stack)
         mention_compiling()
-        Fleet(**config.settings).update("", 0.0)  # loads the engine now, not when the first row waits
+        # Loads the engine now, not when the first row waits.
+        Fleet(**config.settings).update_many([""], [0.0])
         saved = running.run(stopped)
     if running.service.outputs.unread:
         raise BrokenPipeError
