@@ -13,9 +13,8 @@ import numpy as np
 
 from openmonitor.batch import Codes, Floats
 
-PLAIN = frozenset(
-    {bool, int, np.float64, np.float32, np.int64, np.int32, np.bool_}
-)  # the step takes them as they are
+# The step takes these as they are.
+PLAIN = frozenset({bool, int, np.float64, np.float32, np.int64, np.int32, np.bool_})
 _EPOCH = np.datetime64(0, "s")
 
 
